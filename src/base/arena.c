@@ -1,38 +1,21 @@
 #include "base/arena.h"
 
-#include "base/buffer.h"
-
-#include <stdalign.h>
 #include <stdlib.h>
 
 /* Blocks double between these sizes. The smallest suits malloc's per-thread cache. */
 enum { SMALLEST_BLOCK = 1000, LARGEST_KEPT_BLOCK = 16 * 1024, LARGEST_BLOCK = 1024 * 1024 };
 
-struct arena_block {
-    struct arena_block *older;
-    size_t size;
-    alignas(max_align_t) char bytes[];
-};
-
-void *arena_try(struct arena *arena, size_t size)
+bool arena_add_block(struct arena *arena, size_t size)
 {
-    if (size > SIZE_MAX / 2)
-        return NULL;
-    size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
-
-    struct arena_block *block = arena->newest;
-    if (!block || size > block->size - arena->used) {
-        size_t room = block ? MINIMUM(block->size * 2, (size_t)LARGEST_BLOCK) : SMALLEST_BLOCK;
-        room = MAXIMUM(room, size);
-        block = malloc(sizeof *block + room);
-        if (!block)
-            return NULL;
-        block->older = arena->newest;
-        block->size = room;
-        *arena = (struct arena){.newest = block};
-    }
-    arena->used += size;
-    return block->bytes + arena->used - size;
+    struct arena_block *older = arena->newest;
+    size_t room = older ? MINIMUM(older->size * 2, (size_t)LARGEST_BLOCK) : SMALLEST_BLOCK;
+    room = MAXIMUM(room, size);
+    struct arena_block *block = malloc(sizeof *block + room);
+    if (!block)
+        return false;
+    *block = (struct arena_block){older, room};
+    *arena = (struct arena){.newest = block};
+    return true;
 }
 
 bool arena_try_keep(struct arena *arena, struct slice *slice)
@@ -79,13 +62,18 @@ char *arena_text(struct arena *arena, struct slice bytes)
     return (char *)arena_copy(arena, bytes).data;
 }
 
+struct slice arena_take(struct arena *arena, struct buffer *buffer)
+{
+    struct slice copy = arena_copy(arena, buffer_slice(buffer));
+    buffer_free(buffer);
+    return copy;
+}
+
 char *arena_vformat(struct arena *arena, const char *format, va_list arguments)
 {
     struct buffer buffer = {0};
     buffer_vformat(&buffer, format, arguments);
-    char *text = arena_text(arena, buffer_slice(&buffer));
-    buffer_free(&buffer);
-    return text;
+    return (char *)arena_take(arena, &buffer).data;
 }
 
 char *arena_format(struct arena *arena, const char *format, ...)

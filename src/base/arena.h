@@ -1,18 +1,37 @@
 /* Memory that is freed all at once. A zeroed arena is empty and ready. */
 #pragma once
 
-#include "base/check.h"
-#include "base/slice.h"
+#include "base/buffer.h"
 
-#include <stdarg.h>
+#include <stdalign.h>
+
+struct arena_block {
+    struct arena_block *older;
+    size_t size;
+    alignas(max_align_t) char bytes[];
+};
 
 struct arena {
     struct arena_block *newest;
     size_t used; /* bytes taken from the newest block */
 };
 
+/* The slow path of arena_try: starts a block with room for `size`. */
+bool arena_add_block(struct arena *arena, size_t size);
+
 /* For the library: NULL or false when memory runs out. The bytes are aligned, and not zeroed. */
-void *arena_try(struct arena *arena, size_t size);
+static inline void *arena_try(struct arena *arena, size_t size)
+{
+    if (size > SIZE_MAX / 2)
+        return NULL;
+    size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    bool fits = arena->newest && size <= arena->newest->size - arena->used;
+    if (!fits && !arena_add_block(arena, size))
+        return NULL;
+    arena->used += size;
+    return arena->newest->bytes + arena->used - size;
+}
+
 /* Repoints `slice` at a terminated copy of its bytes. */
 bool arena_try_keep(struct arena *arena, struct slice *slice);
 
@@ -32,6 +51,8 @@ void *arena_grow(struct arena *arena, void *items, size_t count, size_t size);
 /* Copies are terminated. */
 struct slice arena_copy(struct arena *arena, struct slice bytes);
 char *arena_text(struct arena *arena, struct slice bytes);
+/* Also frees the buffer. */
+struct slice arena_take(struct arena *arena, struct buffer *buffer);
 PRINTF_LIKE(2, 3) char *arena_format(struct arena *arena, const char *format, ...);
 PRINTF_LIKE(2, 0) char *arena_vformat(struct arena *arena, const char *format, va_list arguments);
 

@@ -16,10 +16,3 @@ void check_out_of_memory(void)
     fputs("idem: out of memory\n", stderr);
     _exit(125);
 }
-
-void *must(void *allocated)
-{
-    if (!allocated)
-        check_out_of_memory();
-    return allocated;
-}

@@ -17,4 +17,9 @@ _Noreturn void check_failed(const char *condition, const char *file, int line);
 _Noreturn void check_out_of_memory(void);
 
 /* Returns `allocated`, or ends the program if it is NULL. For the commands only. */
-__attribute__((returns_nonnull)) void *must(void *allocated);
+__attribute__((returns_nonnull)) static inline void *must(void *allocated)
+{
+    if (!allocated)
+        check_out_of_memory();
+    return allocated;
+}

@@ -1,7 +1,6 @@
 #include "base/error.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -18,11 +17,16 @@ static struct error compose(const char *reason, const char *format, va_list argu
     return composed;
 }
 
+void error_vwrite(struct error *error, const char *format, va_list arguments)
+{
+    *error = compose(NULL, format, arguments);
+}
+
 void error_write(struct error *error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    *error = compose(NULL, format, arguments);
+    error_vwrite(error, format, arguments);
     va_end(arguments);
 }
 

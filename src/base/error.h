@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 
+#include <stdarg.h>
 #include <stdbool.h>
 
 struct error {
@@ -12,6 +13,7 @@ struct error {
 };
 
 PRINTF_LIKE(2, 3) void error_write(struct error *error, const char *format, ...);
+PRINTF_LIKE(2, 0) void error_vwrite(struct error *error, const char *format, va_list arguments);
 PRINTF_LIKE(2, 3) void error_write_errno(struct error *error, const char *format, ...);
 PRINTF_LIKE(2, 3) void error_write_prefix(struct error *error, const char *format, ...);
 

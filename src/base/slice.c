@@ -78,6 +78,11 @@ struct slice slice_trim(struct slice slice)
     return slice;
 }
 
+struct slice slice_without_bom(struct slice slice)
+{
+    return slice_from(slice, slice_starts_with(slice, "\xef\xbb\xbf") ? 3 : 0);
+}
+
 struct slice slice_cut(struct slice *rest, char separator)
 {
     struct slice part = slice_first(*rest, slice_find(*rest, separator));

@@ -87,6 +87,9 @@ static inline struct slice slice_from(struct slice slice, size_t offset)
 /* Drops spaces, tabs and line ends from both ends. */
 struct slice slice_trim(struct slice slice);
 
+/* Drops a UTF-8 byte order mark from the front. */
+struct slice slice_without_bom(struct slice slice);
+
 /* Returns what stands before the first `separator`, and leaves what follows it in `rest`.
  * Without a separator, returns everything and empties `rest`. */
 struct slice slice_cut(struct slice *rest, char separator);

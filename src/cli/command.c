@@ -26,15 +26,12 @@ int command_fail(const struct invocation *invocation, const struct error *error)
 
 int command_misuse(const struct invocation *invocation, const char *format, ...)
 {
-    struct buffer message = {0};
+    struct error error;
     va_list arguments;
     va_start(arguments, format);
-    buffer_vformat(&message, format, arguments);
+    error_vwrite(&error, format, arguments);
     va_end(arguments);
-    struct error error;
-    error_write(&error, "%s\nSee 'idem %s --help'.", buffer_text(&message),
-                invocation->command->name);
-    buffer_free(&message);
+    error_write(&error, "%s\nSee 'idem %s --help'.", error.message, invocation->command->name);
     return command_fail(invocation, &error);
 }
 

@@ -72,10 +72,8 @@ static bool unpack_output(struct slice packed, struct parts *parts, struct arena
     struct error ignored;
     uint64_t left_out = 0;
     bool unpacked = transcript_play(packed, add_piece, streams, &left_out, &ignored);
-    parts->message.body = arena_copy(arena, buffer_slice(&streams[0]));
-    parts->errors = arena_copy(arena, buffer_slice(&streams[1]));
-    buffer_free(&streams[0]);
-    buffer_free(&streams[1]);
+    parts->message.body = arena_take(arena, &streams[0]);
+    parts->errors = arena_take(arena, &streams[1]);
     return unpacked;
 }
 

@@ -2,7 +2,7 @@
  * loading them takes longer than all the rest of a small `idem load` or `idem run`.
  *
  * Only the binary has this file; libidem links libpq as usual. A function that is missing here
- * still works, as the linker then loads libpq at start. */
+ * makes the linker load libpq at start, which a test notices. */
 #include "base/log.h"
 #include "cli/command.h"
 
@@ -69,6 +69,7 @@ FORWARD(char *, PQhost, (const PGconn *a), (a))
 FORWARD(int, PQisBusy, (PGconn *a), (a))
 FORWARD(int, PQnfields, (const PGresult *a), (a))
 FORWARD(int, PQntuples, (const PGresult *a), (a))
+FORWARD(char *, PQoptions, (const PGconn *a), (a))
 FORWARD(char *, PQpass, (const PGconn *a), (a))
 FORWARD(int, PQpipelineSync, (PGconn *a), (a))
 FORWARD(char *, PQport, (const PGconn *a), (a))

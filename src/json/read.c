@@ -306,9 +306,7 @@ struct json *json_read_rest(struct json_reader *reader, struct arena *arena)
 struct json *json_read(struct slice text, const char *source, struct arena *arena,
                        struct error *error)
 {
-    struct json_reader reader = {.rest = text, .line = 1};
-    if (slice_starts_with(text, "\xef\xbb\xbf"))
-        reader.rest = slice_from(text, 3);
+    struct json_reader reader = {.rest = slice_without_bom(text), .line = 1};
     struct json *value = json_read_rest(&reader, arena);
     if (value || !error)
         return value;

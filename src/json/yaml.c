@@ -328,7 +328,7 @@ struct json *json_read_either(struct slice text, const char *source, struct aren
     struct json *value = json_read(text, source, arena, &json_error);
     if (!value)
         value = json_read_yaml(text, source, arena, error);
-    if (!value && slice_starts_with(slice_trim(text), "{"))
+    if (!value && slice_starts_with(slice_trim(slice_without_bom(text)), "{"))
         *error = json_error;
     return value;
 }

@@ -23,9 +23,8 @@ static void respond_text(struct sample_call *call, int status, struct buffer *te
 {
     buffer_append_byte(text, '\n');
     call->response.status = status;
-    call->response.body = arena_copy(call->arena, buffer_slice(text));
+    call->response.body = arena_take(call->arena, text);
     http_header_set(&call->response, call->arena, "Content-Type", SLICE("application/json"));
-    buffer_free(text);
 }
 
 static void respond(struct sample_call *call, int status, const struct json *object)

@@ -188,9 +188,7 @@ static struct slice key_of_fingerprint(const struct digest *fingerprint, struct 
 {
     struct buffer hex = {0};
     buffer_append_hex(&hex, slice_first(digest_slice(fingerprint), 16));
-    struct slice key = arena_copy(arena, buffer_slice(&hex));
-    buffer_free(&hex);
-    return key;
+    return arena_take(arena, &hex);
 }
 
 /* A natural key belongs to the operation that the request names. The route's position and wording

@@ -14,13 +14,10 @@ bool document_blame(const struct document *document, const struct json *at)
 
 bool document_fail(const struct document *document, const struct json *at, const char *format, ...)
 {
-    struct buffer message = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vformat(&message, format, arguments);
+    error_vwrite(document->error, format, arguments);
     va_end(arguments);
-    error_write(document->error, "%s", buffer_text(&message));
-    buffer_free(&message);
     return document_blame(document, at);
 }
 
@@ -143,10 +140,7 @@ bool document_read(const struct document *document, const struct json *member, c
 {
     struct buffer content = {0};
     bool read = file_read(document_path(document, path), MIB, &content, document->error);
-    *text = arena_copy(document->arena, buffer_slice(&content));
-    buffer_free(&content);
-    if (slice_starts_with(*text, "\xef\xbb\xbf"))
-        *text = slice_from(*text, 3);
+    *text = slice_without_bom(arena_take(document->arena, &content));
     return read || document_blame(document, member);
 }
 

@@ -71,8 +71,7 @@ bool probe_request(const struct admission *admission, const struct http_message 
     bool safe = true;
     for (size_t i = 0; safe && i < probe->piece_count; i++)
         safe = fill_in(&target, &probe->pieces[i], admission->whole_key, &subject);
-    *request = (struct http_message){SLICE("GET"), arena_copy(arena, buffer_slice(&target))};
-    buffer_free(&target);
+    *request = (struct http_message){SLICE("GET"), arena_take(arena, &target)};
     arena_free(&scratch);
 
     for (size_t i = 0; i < retry->header_count; i++)

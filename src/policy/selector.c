@@ -32,9 +32,8 @@ bool selector_parse(struct slice text, struct selector *selector, struct arena *
 const struct json *subject_json(struct subject *subject)
 {
     if (!subject->parsed) {
-        struct slice body = subject->request->body;
         struct json_reader reader = {
-            .rest = slice_from(body, slice_starts_with(body, "\xef\xbb\xbf") ? 3 : 0),
+            .rest = slice_without_bom(subject->request->body),
             .most_values = SELECTOR_MOST_JSON_VALUES,
         };
         subject->json = json_read_rest(&reader, subject->scratch);
@@ -52,20 +51,13 @@ static void add_match(enum selection *selection, struct slice *value, struct sli
     *selection = *selection == SELECTED_NOTHING ? SELECTED_ONE : SELECTED_SEVERAL;
 }
 
-static struct slice move_to_arena(struct buffer *buffer, struct arena *arena)
-{
-    struct slice kept = arena_copy(arena, buffer_slice(buffer));
-    buffer_free(buffer);
-    return kept;
-}
-
 static struct slice form_decode(struct slice text, struct arena *scratch)
 {
     if (slice_find(text, '%') == text.size && slice_find(text, '+') == text.size)
         return text;
     struct buffer decoded = {0};
     unescape_url(&decoded, text, true);
-    return move_to_arena(&decoded, scratch);
+    return arena_take(scratch, &decoded);
 }
 
 static enum selection pick_pair(struct slice pairs, struct slice name, struct arena *scratch,
@@ -100,7 +92,7 @@ static enum selection pick_json(struct subject *subject, struct slice pointer, s
     if (found->type == JSON_ARRAY || found->type == JSON_OBJECT) {
         struct buffer text = {0};
         json_write_sorted(&text, found);
-        *value = move_to_arena(&text, subject->scratch);
+        *value = arena_take(subject->scratch, &text);
     }
     return SELECTED_ONE;
 }

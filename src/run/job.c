@@ -121,9 +121,7 @@ static const char *name_after_words(const struct job *job)
     struct digest digest = hash_words(job->words);
     struct buffer name = {0};
     buffer_append_hex(&name, slice_first(digest_slice(&digest), NAME_HASH_BYTES));
-    const char *text = arena_text(job->arena, buffer_slice(&name));
-    buffer_free(&name);
-    return text;
+    return arena_take(job->arena, &name).data;
 }
 
 static bool choose_key(struct job *job, struct error *error)

@@ -61,3 +61,9 @@ def test_completions(idem, tmp_path, typed, offered):
 def test_lock_takes_no_wait_as_run_does(idem):
     lock = "lock", "a", "--store", "locks.db", "--wait", "forever"
     idem(*lock, "--", "idem", *lock, "--no-wait", "--", "true", status=75)
+
+
+def test_libpq_is_loaded_only_when_needed():
+    wanted = re.findall(r"\bPQ\w+", run("nm", "--dynamic", "--undefined-only", IDEM).stdout)
+    assert not wanted, "add these to src/cli/libpq.c"
+    assert "libpq" not in run("ldd", IDEM).stdout
