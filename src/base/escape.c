@@ -27,14 +27,27 @@ size_t utf8_length(struct slice text)
  * not UTF-8 comes as a character of that one byte. */
 typedef bool escaper(struct buffer *out, struct slice character);
 
-static void escape_each(struct buffer *out, struct slice text, escaper *escape)
+/* `span` counts the bytes at the front that `escape` need not see. */
+static void escape_each(struct buffer *out, struct slice text, size_t (*span)(struct slice text),
+                        escaper *escape)
 {
     while (text.size) {
-        struct slice character = slice_first(text, MAXIMUM(utf8_length(text), 1));
-        if (!escape(out, character))
-            buffer_append(out, character);
-        text = slice_from(text, character.size);
+        struct slice plain = slice_first(text, span(text));
+        struct slice piece = plain.size ? plain : slice_first(text, MAXIMUM(utf8_length(text), 1));
+        if (plain.size || !escape(out, piece))
+            buffer_append(out, piece);
+        text = slice_from(text, piece.size);
     }
+}
+
+/* Printable ASCII from "(" to "~", without "<" and ">", means nothing to markup or a terminal. */
+static size_t harmless_span(struct slice text)
+{
+    size_t size = 0;
+    while (size < text.size && text.data[size] >= '(' && text.data[size] <= '~' &&
+           text.data[size] != '<' && text.data[size] != '>')
+        size++;
+    return size;
 }
 
 static unsigned first_byte(struct slice character)
@@ -66,7 +79,7 @@ static bool escape_json_character(struct buffer *out, struct slice character)
 void escape_json(struct buffer *out, struct slice text)
 {
     buffer_append_byte(out, '"');
-    escape_each(out, text, escape_json_character);
+    escape_each(out, text, escape_json_span, escape_json_character);
     buffer_append_byte(out, '"');
 }
 
@@ -86,7 +99,7 @@ static bool escape_markup_character(struct buffer *out, struct slice character)
 
 void escape_markup(struct buffer *out, struct slice text)
 {
-    escape_each(out, text, escape_markup_character);
+    escape_each(out, text, harmless_span, escape_markup_character);
 }
 
 static bool escape_terminal_character(struct buffer *out, struct slice character)
@@ -102,7 +115,7 @@ static bool escape_terminal_character(struct buffer *out, struct slice character
 
 void escape_terminal(struct buffer *out, struct slice text)
 {
-    escape_each(out, text, escape_terminal_character);
+    escape_each(out, text, harmless_span, escape_terminal_character);
 }
 
 static bool is_plain(char c, const char *also)

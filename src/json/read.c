@@ -1,3 +1,6 @@
+/* Each take_ function gets the position to read from, and returns the position after what it took,
+ * or NULL once it has noted a problem. A position in the parser would cost a store and a load for
+ * every token. */
 #include "json/read.h"
 
 #include "base/escape.h"
@@ -5,7 +8,6 @@
 #include <inttypes.h>
 
 struct parser {
-    const char *at;
     const char *end;
     int64_t line;
     size_t values_left;
@@ -13,100 +15,106 @@ struct parser {
     struct arena *arena;
 };
 
-static bool fail(struct parser *parser, const char *problem)
+static const char *fail(const struct parser *parser, const char *at, const char *problem)
 {
-    bool truncated = parser->at == parser->end;
+    bool truncated = at == parser->end;
     parser->reader->truncated = truncated;
     parser->reader->problem = truncated ? "the JSON ends too soon" : problem;
     parser->reader->problem_line = parser->line;
-    return false;
+    return NULL;
 }
 
-static inline char peek(const struct parser *parser)
+static inline char peek(const struct parser *parser, const char *at)
 {
-    return (char)(parser->at < parser->end ? *parser->at : '\0');
+    return (char)(at < parser->end ? *at : '\0');
 }
 
-static inline bool take(struct parser *parser, char wanted)
+static inline const char *skip_space(struct parser *parser, const char *at)
 {
-    bool found = peek(parser) == wanted;
-    parser->at += found;
-    return found;
+    for (; at < parser->end && (unsigned char)*at <= ' '; at++) {
+        if (*at == '\n')
+            parser->line++;
+        else if (*at != ' ' && *at != '\r' && *at != '\t')
+            break;
+    }
+    return at;
 }
 
-static inline void skip_space(struct parser *parser)
+/* Numbers and words */
+
+static inline const char *take_digits(const struct parser *parser, const char *at)
 {
-    for (char c; (c = peek(parser)) == ' ' || c == '\n' || c == '\r' || c == '\t'; parser->at++)
-        parser->line += c == '\n';
+    if (!ascii_is_digit(peek(parser, at)))
+        return fail(parser, at, "malformed number");
+    while (ascii_is_digit(peek(parser, ++at)))
+        continue;
+    return at;
 }
 
-static bool take_digits(struct parser *parser)
+static inline const char *take_number(const struct parser *parser, const char *at)
 {
-    const char *start = parser->at, *at = start;
-    while (at < parser->end && ascii_is_digit(*at))
+    if (peek(parser, at) == '-')
         at++;
-    parser->at = at;
-    return at > start;
+    if (peek(parser, at) == '0' && ascii_is_digit(peek(parser, at + 1)))
+        return fail(parser, at, "malformed number");
+    at = take_digits(parser, at);
+    if (at && peek(parser, at) == '.')
+        at = take_digits(parser, at + 1);
+    if (at && (peek(parser, at) == 'e' || peek(parser, at) == 'E')) {
+        bool has_sign = peek(parser, at + 1) == '+' || peek(parser, at + 1) == '-';
+        at = take_digits(parser, at + 1 + has_sign);
+    }
+    bool may_be_cut = at == parser->end && parser->reader->more_follows;
+    return may_be_cut ? fail(parser, at, "malformed number") : at;
 }
 
-static bool take_number(struct parser *parser)
+static const char *take_word(const struct parser *parser, const char *at, const char *word)
 {
-    take(parser, '-');
-    if (take(parser, '0') ? ascii_is_digit(peek(parser)) : !take_digits(parser))
-        return false;
-    if (take(parser, '.') && !take_digits(parser))
-        return false;
-    if (!take(parser, 'e') && !take(parser, 'E'))
-        return true;
-    if (!take(parser, '+'))
-        take(parser, '-');
-    return take_digits(parser);
+    for (; *word; word++, at++)
+        if (peek(parser, at) != *word)
+            return fail(parser, at, "expected a JSON value; a string needs double quotes");
+    return at;
 }
 
-static bool take_word(struct parser *parser, const char *word)
-{
-    for (; *word; word++)
-        if (!take(parser, *word))
-            return fail(parser, "expected a JSON value; a string needs double quotes");
-    return true;
-}
+/* Strings */
 
-static bool take_code_unit(struct parser *parser, uint32_t *unit)
+static const char *take_code_unit(const struct parser *parser, const char *at, uint32_t *unit)
 {
     *unit = 0;
-    for (int i = 0; i < 4; i++, parser->at++) {
-        int digit = ascii_hex_value(peek(parser));
+    for (int i = 0; i < 4; i++, at++) {
+        int digit = ascii_hex_value(peek(parser, at));
         if (digit < 0)
-            return fail(parser, "\\u needs four hexadecimal digits");
+            return fail(parser, at, "\\u needs four hexadecimal digits");
         *unit = *unit << 4 | (uint32_t)digit;
     }
-    return true;
+    return at;
 }
 
-/* Reads what follows a backslash. */
-static bool take_escape(struct parser *parser, uint32_t *point)
+static const char *take_code_point(const struct parser *parser, const char *at, uint32_t *point)
 {
-    static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
     static const char unpaired[] = "a \\u escape is half of a surrogate pair";
-    if (!take(parser, 'u')) {
-        const char *letter = memchr(letters, peek(parser), sizeof letters - 1);
-        if (!letter)
-            return fail(parser, "unknown escape in a string; write a backslash as \\\\");
-        parser->at++;
-        *point = (uint32_t)meanings[letter - letters];
-        return true;
-    }
-    if (!take_code_unit(parser, point))
-        return false;
-    if (*point < 0xd800 || *point > 0xdfff)
-        return true;
+    at = take_code_unit(parser, at, point);
+    if (!at || *point < 0xd800 || *point > 0xdfff)
+        return at;
+    if (*point > 0xdbff || peek(parser, at) != '\\' || peek(parser, ++at) != 'u')
+        return fail(parser, at, unpaired);
     uint32_t low = 0;
-    if (*point > 0xdbff || !take(parser, '\\') || !take(parser, 'u'))
-        return fail(parser, unpaired);
-    if (!take_code_unit(parser, &low))
-        return false;
+    at = take_code_unit(parser, at + 1, &low);
     *point = 0x10000 + ((*point & 0x3ff) << 10 | (low & 0x3ff));
-    return (low >= 0xdc00 && low <= 0xdfff) || fail(parser, unpaired);
+    return at && (low < 0xdc00 || low > 0xdfff) ? fail(parser, at, unpaired) : at;
+}
+
+/* Starts after the backslash. */
+static const char *take_escape(const struct parser *parser, const char *at, uint32_t *point)
+{
+    static const unsigned char meanings[256] = {
+        ['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+        ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+    if (peek(parser, at) == 'u')
+        return take_code_point(parser, at + 1, point);
+    *point = meanings[(unsigned char)peek(parser, at)];
+    return *point ? at + 1
+                  : fail(parser, at, "unknown escape in a string; write a backslash as \\\\");
 }
 
 static char *put_utf8(char *out, uint32_t point)
@@ -122,174 +130,164 @@ static char *put_utf8(char *out, uint32_t point)
 /* `text` has been checked. No escape is shorter than what it stands for. */
 static struct slice unescape(const struct parser *parser, struct slice text)
 {
-    struct parser inner = *parser;
-    inner.at = text.data;
-    inner.end = text.data + text.size;
     char *start = must(arena_try(parser->arena, text.size)), *out = start;
-    while (inner.at < inner.end) {
+    const char *at = text.data, *end = at + text.size;
+    for (const char *backslash; (backslash = memchr(at, '\\', (size_t)(end - at)));) {
         uint32_t point = 0;
-        if (take(&inner, '\\') && take_escape(&inner, &point))
-            out = put_utf8(out, point);
-        else
-            *out++ = *inner.at++;
+        out = mempcpy(out, at, (size_t)(backslash - at));
+        at = take_escape(parser, backslash + 1, &point);
+        CHECK(at);
+        out = put_utf8(out, point);
     }
+    out = mempcpy(out, at, (size_t)(end - at));
     return slice_make(start, (size_t)(out - start));
 }
 
-static bool take_wide_character(struct parser *parser)
+static const char *take_wide_character(const struct parser *parser, const char *at)
 {
-    size_t left = (size_t)(parser->end - parser->at);
-    size_t length = utf8_length(slice_make(parser->at, left));
-    parser->at += length;
-    if (!length && left < 4 && parser->reader->more_follows)
-        parser->at = parser->end;
-    return length || fail(parser, "the text is not UTF-8");
+    size_t left = (size_t)(parser->end - at);
+    size_t length = utf8_length(slice_make(at, left));
+    bool may_be_cut = left < 4 && parser->reader->more_follows;
+    return length ? at + length
+                  : fail(parser, may_be_cut ? parser->end : at, "the text is not UTF-8");
 }
 
-static inline bool is_plain(unsigned char byte)
+/* Takes what is left of a string that is not all plain. */
+static const char *take_string_rest(const struct parser *parser, const char *start, const char *at,
+                                    struct slice *text)
 {
-    return byte >= ' ' && byte < 0x80 && byte != '"' && byte != '\\';
-}
-
-/* Reads what follows the opening quote. */
-static bool take_string(struct parser *parser, struct slice *text)
-{
-    const char *start = parser->at;
     bool escaped = false;
-    for (;;) {
-        const char *at = parser->at;
-        while (at < parser->end && is_plain((unsigned char)*at))
-            at++;
-        parser->at = at;
+    while (peek(parser, at) != '"') {
         uint32_t point = 0;
-        if (take(parser, '"'))
-            break;
-        if ((unsigned char)peek(parser) < ' ')
-            return fail(parser, "a string holds a line break or another control character");
+        if ((unsigned char)peek(parser, at) < ' ')
+            return fail(parser, at, "a string holds a line break or another control character");
         escaped |= *at == '\\';
-        if (take(parser, '\\') ? !take_escape(parser, &point) : !take_wide_character(parser))
-            return false;
+        at = *at == '\\' ? take_escape(parser, at + 1, &point) : take_wide_character(parser, at);
+        if (!at)
+            return NULL;
+        at += escape_json_span(slice_make(at, (size_t)(parser->end - at)));
     }
-    *text = slice_make(start, (size_t)(parser->at - 1 - start));
+    *text = slice_make(start, (size_t)(at - start));
     if (escaped)
         *text = unescape(parser, *text);
-    return true;
+    return at + 1;
 }
 
-static bool take_name(struct parser *parser, struct slice *name)
+/* Starts after the opening quote. */
+static inline const char *take_string(const struct parser *parser, const char *at,
+                                      struct slice *text)
 {
-    if (!take(parser, '"'))
-        return fail(parser, "expected a member's name in double quotes");
-    if (!take_string(parser, name))
-        return false;
-    skip_space(parser);
-    return take(parser, ':') || fail(parser, "expected \":\" after a member's name");
+    size_t plain = escape_json_span(slice_make(at, (size_t)(parser->end - at)));
+    if (peek(parser, at + plain) != '"')
+        return take_string_rest(parser, at, at + plain, text);
+    *text = slice_make(at, plain);
+    return at + plain + 1;
 }
 
-static struct json *take_child(struct parser *parser, bool named, int depth);
+/* Values */
 
-static bool take_children(struct parser *parser, struct json *parent, int depth)
+static inline const char *take_name(struct parser *parser, const char *at, struct slice *name)
 {
-    bool object = parent->type == JSON_OBJECT;
-    char closer = object ? '}' : ']';
-    if (depth == JSON_MOST_DEPTH)
-        return fail(parser, "the JSON is nested more than 256 deep");
-    parser->at++;
-    skip_space(parser);
-    if (take(parser, closer))
-        return true;
-    struct json **link = &parent->first;
-    do {
-        *link = take_child(parser, object, depth + 1);
-        if (!*link)
-            return false;
-        link = &(*link)->next;
-        parent->count++;
-        skip_space(parser);
-    } while (take(parser, ','));
-    return take(parser, closer) ||
-           fail(parser, object ? "expected \",\" or \"}\"" : "expected \",\" or \"]\"");
+    if (peek(parser, at) != '"')
+        return fail(parser, at, "expected a member's name in double quotes");
+    at = take_string(parser, at + 1, name);
+    if (!at)
+        return NULL;
+    at = skip_space(parser, at);
+    return peek(parser, at) == ':' ? skip_space(parser, at + 1)
+                                   : fail(parser, at, "expected \":\" after a member's name");
 }
 
-static bool take_value(struct parser *parser, struct json *value, int depth)
+static const char *take_children(struct parser *parser, const char *at, struct json *parent,
+                                 int depth);
+
+static inline const char *take_value(struct parser *parser, const char *at, struct json *value,
+                                     int depth)
 {
-    const char *start = parser->at;
-    char first = peek(parser);
-    if (take(parser, '"')) {
+    const char *start = at;
+    char first = peek(parser, at);
+    if (first == '"') {
         value->type = JSON_STRING;
-        return take_string(parser, &value->text);
+        return take_string(parser, at + 1, &value->text);
     }
     if (first == '{' || first == '[') {
         value->type = first == '{' ? JSON_OBJECT : JSON_ARRAY;
-        return take_children(parser, value, depth);
+        return take_children(parser, at, value, depth);
     }
-    if (first == 'n')
-        return take_word(parser, "null");
     if (first == '-' || ascii_is_digit(first)) {
         value->type = JSON_NUMBER;
-        if (!take_number(parser) || (parser->at == parser->end && parser->reader->more_follows))
-            return fail(parser, "malformed number");
+        at = take_number(parser, at);
     } else if (first == 't' || first == 'f') {
         value->type = JSON_BOOLEAN;
-        if (!take_word(parser, first == 't' ? "true" : "false"))
-            return false;
+        at = take_word(parser, at, first == 't' ? "true" : "false");
     } else {
-        return fail(parser, "expected a JSON value");
+        return first == 'n' ? take_word(parser, at, "null")
+                            : fail(parser, at, "expected a JSON value");
     }
-    value->text = slice_make(start, (size_t)(parser->at - start));
-    return true;
+    value->text = slice_make(start, at ? (size_t)(at - start) : 0);
+    return at;
 }
 
-static struct json *take_child(struct parser *parser, bool named, int depth)
+static inline struct json *new_value(struct parser *parser, const char *at)
 {
-    skip_space(parser);
     if (parser->values_left-- == 0) {
-        parser->reader->too_large = parser->at < parser->end;
-        fail(parser, "the JSON holds too many values");
+        parser->reader->too_large = at < parser->end;
+        fail(parser, at, "the JSON holds too many values");
         return NULL;
     }
     struct json *value = must(arena_try(parser->arena, sizeof *value));
     *value = (struct json){.line = (uint32_t)parser->line};
-    if (named && !take_name(parser, &value->name))
-        return NULL;
-    skip_space(parser);
-    return take_value(parser, value, depth) ? value : NULL;
+    return value;
 }
 
-static struct parser parser_begin(struct json_reader *reader, struct arena *arena)
+/* Starts at the opening bracket. Flattened, so that only a nested array or object costs a call. */
+__attribute__((flatten)) static const char *take_children(struct parser *parser, const char *at,
+                                                          struct json *parent, int depth)
 {
-    const char *start = reader->rest.size ? reader->rest.data : "";
-    return (struct parser){
-        .at = start,
-        .end = start + reader->rest.size,
-        .line = reader->line,
-        .values_left = reader->most_values ? reader->most_values : SIZE_MAX,
-        .reader = reader,
-        .arena = arena,
-    };
-}
-
-static void parser_commit(const struct parser *parser)
-{
-    parser->reader->rest = slice_make(parser->at, (size_t)(parser->end - parser->at));
-    parser->reader->line = parser->line;
+    bool object = *at == '{';
+    char closer = object ? '}' : ']';
+    if (depth == JSON_MOST_DEPTH)
+        return fail(parser, at, "the JSON is nested more than 256 deep");
+    at = skip_space(parser, at + 1);
+    if (peek(parser, at) == closer)
+        return at + 1;
+    for (struct json **link = &parent->first;; at = skip_space(parser, at + 1)) {
+        struct json *child = *link = new_value(parser, at);
+        if (!child || (object && !(at = take_name(parser, at, &child->name))) ||
+            !(at = take_value(parser, at, child, depth + 1)))
+            return NULL;
+        link = &child->next;
+        parent->count++;
+        at = skip_space(parser, at);
+        if (peek(parser, at) != ',')
+            break;
+    }
+    return peek(parser, at) == closer
+               ? at + 1
+               : fail(parser, at, object ? "expected \",\" or \"}\"" : "expected \",\" or \"]\"");
 }
 
 static struct json *read_value(struct json_reader *reader, struct arena *arena, bool whole)
 {
     reader->problem = NULL;
     reader->truncated = reader->too_large = false;
-    struct parser parser = parser_begin(reader, arena);
-    struct json *value = take_child(&parser, false, 0);
-    if (value && whole) {
-        skip_space(&parser);
-        if (parser.at < parser.end) {
-            fail(&parser, "unexpected text after the JSON value");
-            return NULL;
-        }
-    }
-    if (value)
-        parser_commit(&parser);
+    const char *at = reader->rest.size ? reader->rest.data : "";
+    struct parser parser = {
+        .end = at + reader->rest.size,
+        .line = reader->line,
+        .values_left = reader->most_values ? reader->most_values : SIZE_MAX,
+        .reader = reader,
+        .arena = arena,
+    };
+    at = skip_space(&parser, at);
+    struct json *value = new_value(&parser, at);
+    at = value ? take_value(&parser, at, value, 0) : NULL;
+    if (at && whole && (at = skip_space(&parser, at)) < parser.end)
+        at = fail(&parser, at, "unexpected text after the JSON value");
+    if (!at)
+        return NULL;
+    reader->rest = slice_make(at, (size_t)(parser.end - at));
+    reader->line = parser.line;
     return value;
 }
 
@@ -318,7 +316,9 @@ struct json *json_read(struct slice text, const char *source, struct arena *aren
 
 bool json_is_number(struct slice text)
 {
+    if (!text.size)
+        return false;
     struct json_reader reader = {.rest = text};
-    struct parser parser = parser_begin(&reader, NULL);
-    return take_number(&parser) && parser.at == parser.end;
+    struct parser parser = {.end = text.data + text.size, .reader = &reader};
+    return take_number(&parser, text.data) == parser.end;
 }

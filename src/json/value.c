@@ -49,19 +49,35 @@ bool json_to_double(const struct json *value, double *number)
     return true;
 }
 
-static int compare_names(const void *a, const void *b)
+/* Most names differ in their first byte, which spares the call. */
+static inline bool comes_before(const struct json *a, const struct json *b)
+{
+    if (a->name.size && b->name.size && a->name.data[0] != b->name.data[0])
+        return (unsigned char)a->name.data[0] < (unsigned char)b->name.data[0];
+    return slice_compare(a->name, b->name) < 0;
+}
+
+static int compare_members(const void *a, const void *b)
 {
     return slice_compare((*(const struct json *const *)a)->name,
                          (*(const struct json *const *)b)->name);
 }
 
+/* qsort takes longer to start than a small object takes to sort by insertion. */
 const struct json **json_sorted_members(const struct json *object, struct arena *arena)
 {
-    const struct json **members = arena_array(arena, object->count, sizeof *members);
+    enum { FEW = 16 };
+    const struct json **members = must(arena_try(arena, object->count * sizeof *members));
+    bool few = object->count <= FEW;
     size_t count = 0;
-    for (const struct json *member = object->first; member; member = member->next)
-        members[count++] = member;
-    qsort(members, count, sizeof *members, compare_names);
+    for (const struct json *member = object->first; member; member = member->next) {
+        size_t at = count++;
+        for (; few && at && comes_before(member, members[at - 1]); at--)
+            members[at] = members[at - 1];
+        members[at] = member;
+    }
+    if (!few)
+        qsort(members, count, sizeof *members, compare_members);
     return members;
 }
 

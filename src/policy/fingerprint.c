@@ -6,109 +6,106 @@
 enum body_reading { BODY_BYTES = 'b', BODY_JSON = 'j', BODY_PARTS = 'm' };
 enum { MARK_END = ']', MARK_NAME = ':', MARK_IGNORED = '_', MARK_FIELD = '.' };
 
-/* A body has many tiny fields, and a call to SHA-256 for each would cost more than the hashing. */
+/* A body has many tiny fields, and a call to SHA-256 for each would cost more than the hashing.
+ * Each put_ function takes the end of what is pending, and returns the new end. */
 struct stream {
     struct hash hash;
-    size_t used;
-    char pending[512];
-};
+    char pending[4096];
 
-struct walk {
-    struct stream *stream;
+    /* For a JSON body. */
     struct arena *scratch;
     const struct json *ignored[FINGERPRINT_MOST_IGNORED];
     size_t ignored_count;
+    bool repeats_name;
 };
 
-static void flush(struct stream *stream)
+static char *flush(struct stream *stream, const char *end)
 {
-    hash_bytes(&stream->hash, slice_make(stream->pending, stream->used));
-    stream->used = 0;
+    hash_bytes(&stream->hash, slice_make(stream->pending, (size_t)(end - stream->pending)));
+    return stream->pending;
 }
 
-static inline void put_byte(struct stream *stream, char byte)
+static inline bool has_room(const struct stream *stream, const char *end, size_t size)
 {
-    if (stream->used == sizeof stream->pending)
-        flush(stream);
-    stream->pending[stream->used++] = byte;
+    return size <= (size_t)(stream->pending + sizeof stream->pending - end);
 }
 
-static inline void put_size(struct stream *stream, char mark, size_t size)
+static inline char *put_byte(struct stream *stream, char *end, char byte)
 {
-    put_byte(stream, mark);
+    if (!has_room(stream, end, 1))
+        end = flush(stream, end);
+    *end = byte;
+    return end + 1;
+}
+
+static inline char *put_size(struct stream *stream, char *end, char mark, size_t size)
+{
+    end = put_byte(stream, end, mark);
     for (; size >= 0x80; size >>= 7)
-        put_byte(stream, (char)(0x80 | (size & 0x7f)));
-    put_byte(stream, (char)size);
+        end = put_byte(stream, end, (char)(0x80 | (size & 0x7f)));
+    return put_byte(stream, end, (char)size);
 }
 
-static void put(struct stream *stream, char mark, struct slice field)
+static inline char *put(struct stream *stream, char *end, char mark, struct slice field)
 {
-    put_size(stream, mark, field.size);
-    if (field.size > sizeof stream->pending - stream->used) {
-        flush(stream);
-        hash_bytes(&stream->hash, field);
-    } else if (field.size) {
-        memcpy(stream->pending + stream->used, field.data, field.size);
-        stream->used += field.size;
-    }
+    end = put_size(stream, end, mark, field.size);
+    if (has_room(stream, end, field.size))
+        return field.size ? mempcpy(end, field.data, field.size) : end;
+    end = flush(stream, end);
+    hash_bytes(&stream->hash, field);
+    return end;
 }
 
-static void put_folded(struct stream *stream, struct slice field)
+static char *put_folded(struct stream *stream, char *end, struct slice field)
 {
-    put_size(stream, MARK_FIELD, field.size);
+    end = put_size(stream, end, MARK_FIELD, field.size);
     for (size_t i = 0; i < field.size; i++)
-        put_byte(stream, ascii_lower(field.data[i]));
+        end = put_byte(stream, end, ascii_lower(field.data[i]));
+    return end;
 }
 
-static bool is_ignored(const struct walk *walk, const struct json *value)
+static inline bool is_ignored(const struct stream *stream, const struct json *value)
 {
-    for (size_t i = 0; i < walk->ignored_count; i++)
-        if (walk->ignored[i] == value)
+    for (size_t i = 0; i < stream->ignored_count; i++)
+        if (stream->ignored[i] == value)
             return true;
     return false;
 }
 
-static bool put_value(const struct walk *walk, const struct json *value);
+static char *put_members(struct stream *stream, char *end, const struct json *object);
+static char *put_items(struct stream *stream, char *end, const struct json *array);
 
-static bool put_members(const struct walk *walk, const struct json *object)
-{
-    const struct json **members = json_sorted_members(object, walk->scratch);
-    for (size_t i = 0; i < object->count; i++) {
-        if (i && slice_equal(members[i - 1]->name, members[i]->name))
-            return false;
-        if (is_ignored(walk, members[i]))
-            continue;
-        put(walk->stream, MARK_NAME, members[i]->name);
-        if (!put_value(walk, members[i]))
-            return false;
-    }
-    return true;
-}
-
-static bool put_items(const struct walk *walk, const struct json *array)
-{
-    for (const struct json *item = array->first; item; item = item->next) {
-        if (is_ignored(walk, item))
-            put_byte(walk->stream, MARK_IGNORED);
-        else if (!put_value(walk, item))
-            return false;
-    }
-    return true;
-}
-
-/* False if an object repeats a name, since servers disagree on what that means. */
-static bool put_value(const struct walk *walk, const struct json *value)
+static inline char *put_value(struct stream *stream, char *end, const struct json *value)
 {
     static const char marks[] = {[JSON_NULL] = 'z',   [JSON_BOOLEAN] = 't', [JSON_NUMBER] = 'n',
                                  [JSON_STRING] = 's', [JSON_ARRAY] = 'a',   [JSON_OBJECT] = 'o'};
-    if (value->type != JSON_ARRAY && value->type != JSON_OBJECT) {
-        put(walk->stream, marks[value->type], value->text);
-        return true;
+    if (value->type != JSON_ARRAY && value->type != JSON_OBJECT)
+        return put(stream, end, marks[value->type], value->text);
+    end = put_byte(stream, end, marks[value->type]);
+    end = (value->type == JSON_ARRAY ? put_items : put_members)(stream, end, value);
+    return put_byte(stream, end, MARK_END);
+}
+
+static char *put_members(struct stream *stream, char *end, const struct json *object)
+{
+    const struct json **members = json_sorted_members(object, stream->scratch);
+    for (size_t i = 0; i < object->count; i++) {
+        if (i && slice_equal(members[i - 1]->name, members[i]->name))
+            stream->repeats_name = true;
+        if (is_ignored(stream, members[i]))
+            continue;
+        end = put(stream, end, MARK_NAME, members[i]->name);
+        end = put_value(stream, end, members[i]);
     }
-    put_byte(walk->stream, marks[value->type]);
-    bool distinct = value->type == JSON_ARRAY ? put_items(walk, value) : put_members(walk, value);
-    put_byte(walk->stream, MARK_END);
-    return distinct;
+    return end;
+}
+
+static char *put_items(struct stream *stream, char *end, const struct json *array)
+{
+    for (const struct json *item = array->first; item; item = item->next)
+        end = is_ignored(stream, item) ? put_byte(stream, end, MARK_IGNORED)
+                                       : put_value(stream, end, item);
+    return end;
 }
 
 static bool is_json(struct slice media_type)
@@ -118,33 +115,34 @@ static bool is_json(struct slice media_type)
            slice_starts_with_fold(media_type, "application/x-amz-json");
 }
 
-static bool put_json(struct stream *stream, struct subject *subject,
-                     const struct option_list *ignored)
+/* NULL if the body is not JSON, or an object repeats a name: servers disagree on what that means.
+ */
+static char *put_json(struct stream *stream, char *end, struct subject *subject,
+                      const struct option_list *ignored)
 {
     const struct json *root = subject_json(subject);
     if (!root)
-        return false;
-    struct walk walk;
-    walk.stream = stream;
-    walk.scratch = subject->scratch;
-    walk.ignored_count = ignored->count;
+        return NULL;
+    stream->scratch = subject->scratch;
+    stream->repeats_name = false;
+    stream->ignored_count = ignored->count;
     CHECK(ignored->count <= FINGERPRINT_MOST_IGNORED);
     for (size_t i = 0; i < ignored->count; i++)
-        walk.ignored[i] = json_find(root, slice_of(ignored->items[i]));
-    put_byte(stream, BODY_JSON);
-    return put_value(&walk, root);
+        stream->ignored[i] = json_find(root, slice_of(ignored->items[i]));
+    end = put_value(stream, put_byte(stream, end, BODY_JSON), root);
+    return stream->repeats_name ? NULL : end;
 }
 
-static bool put_parts(struct stream *stream, struct subject *subject)
+/* NULL if the body is not whole. */
+static char *put_parts(struct stream *stream, char *end, struct subject *subject)
 {
     struct multipart multipart;
     if (!multipart_begin(&multipart, subject->request, subject->scratch))
-        return false;
-    put(stream, BODY_PARTS, slice_trim(multipart.preamble));
+        return NULL;
+    end = put(stream, end, BODY_PARTS, slice_trim(multipart.preamble));
     for (struct slice part; multipart_next(&multipart, &part);)
-        put(stream, MARK_FIELD, part);
-    put(stream, MARK_END, slice_trim(multipart.rest));
-    return multipart.complete;
+        end = put(stream, end, MARK_FIELD, part);
+    return multipart.complete ? put(stream, end, MARK_END, slice_trim(multipart.rest)) : NULL;
 }
 
 /* Without the port, which differs between two gateways on one store. */
@@ -155,16 +153,16 @@ static struct slice host_name(const struct http_message *request)
     return slice_first(host, slice_find(host, bracketed ? ']' : ':'));
 }
 
-static void begin(struct stream *stream, const struct http_message *request,
-                  struct slice media_type)
+/* Starts the stream anew, with all but the body. */
+static char *begin(struct stream *stream, const struct http_message *request,
+                   struct slice media_type)
 {
     hash_begin(&stream->hash);
-    stream->used = 0;
-    put(stream, MARK_FIELD, request->method);
-    put_folded(stream, host_name(request));
-    put(stream, MARK_FIELD, http_path(request));
-    put(stream, MARK_FIELD, http_query(request));
-    put_folded(stream, media_type);
+    char *end = put(stream, stream->pending, MARK_FIELD, request->method);
+    end = put_folded(stream, end, host_name(request));
+    end = put(stream, end, MARK_FIELD, http_path(request));
+    end = put(stream, end, MARK_FIELD, http_query(request));
+    return put_folded(stream, end, media_type);
 }
 
 struct digest fingerprint_of(struct subject *subject, const struct option_list *ignored)
@@ -172,14 +170,13 @@ struct digest fingerprint_of(struct subject *subject, const struct option_list *
     const struct http_message *request = subject->request;
     struct slice media_type = http_media_type(request);
     struct stream stream;
-    begin(&stream, request, media_type);
-    bool structured = is_json(media_type) || slice_starts_with_fold(media_type, "multipart/");
-    bool understood = is_json(media_type) ? put_json(&stream, subject, ignored)
-                                          : structured && put_parts(&stream, subject);
-    if (structured && !understood)
-        begin(&stream, request, media_type);
-    if (!understood)
-        put(&stream, BODY_BYTES, request->body);
-    flush(&stream);
+    char *end = NULL;
+    if (is_json(media_type))
+        end = put_json(&stream, begin(&stream, request, media_type), subject, ignored);
+    else if (slice_starts_with_fold(media_type, "multipart/"))
+        end = put_parts(&stream, begin(&stream, request, media_type), subject);
+    if (!end)
+        end = put(&stream, begin(&stream, request, media_type), BODY_BYTES, request->body);
+    flush(&stream, end);
     return hash_end(&stream.hash);
 }
