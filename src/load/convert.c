@@ -1,25 +1,10 @@
 #include "load/convert.h"
 
+#include "load/opaque.h"
 #include "load/profile.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
-
-enum problem {
-    FITS,
-    NOT_A_NUMBER,
-    NOT_A_TIME,
-    NOT_A_CLOCK,
-    NOT_A_TRUTH,
-    LOSES_PADDING,
-    LOSES_DIGITS,
-    LOSES_TIME,
-    LOSES_ZONE,
-    NOT_WHOLE,
-    TOO_LONG,
-    HAS_ZERO_BYTE,
-};
 
 void converter_free(struct converter *converter)
 {
@@ -105,8 +90,8 @@ static enum problem number_for_postgres(const struct number *number, const struc
     if (!fits && type->kind == TYPE_REAL)
         fits = type->is_single ? number_fits_float(number) : number_to_real(number, &real);
     else if (!fits)
-        fits = !type->has_limit || number->digits - number->magnitude <= type->limit ||
-               number->digits == 0;
+        fits = !type->has_limit || type->wider ||
+               number->digits - number->magnitude <= type->limit || number->digits == 0;
     return fits ? give_bytes(cell, CELL_DECIMAL, number->text) : LOSES_DIGITS;
 }
 
@@ -143,7 +128,7 @@ static bool read_number(struct converter *converter, struct field field, struct 
 static enum problem to_number(struct converter *converter, struct field field,
                               const struct type *type, struct cell *cell)
 {
-    bool is_loose = type->kind == TYPE_LOOSE;
+    bool takes_text = type->kind == TYPE_LOOSE || type->takes_text;
     if (field.kind == FIELD_INTEGER &&
         (type->kind == TYPE_INTEGER ||
          (!type->on_postgres &&
@@ -158,7 +143,7 @@ static enum problem to_number(struct converter *converter, struct field field,
     struct number number;
     if (!read_number(converter, field, &number)) {
         struct slice text = lasting_text(converter, field);
-        if (is_loose && !number_parse(slice_trim(text), &number))
+        if (takes_text && !number_parse(slice_trim(text), &number))
             return sqlite_takes_for_number(converter, text) ? LOSES_DIGITS
                                                             : to_text(converter, field, type, cell);
         if (type->on_postgres && type->kind != TYPE_INTEGER && is_not_finite(text))
@@ -166,9 +151,22 @@ static enum problem to_number(struct converter *converter, struct field field,
         return NOT_A_NUMBER;
     }
     if (field.kind <= FIELD_TEXT && !type->is_chosen &&
-        (number.is_padded || (is_loose && number.is_code)))
+        (number.is_padded || (takes_text && number.is_code)))
         return LOSES_PADDING;
     return (type->on_postgres ? number_for_postgres : number_for_sqlite)(&number, type, cell);
+}
+
+/* Nothing says that such a column is for numbers, and the version "1.10" is not 1.1. */
+static enum problem to_loose(struct converter *converter, struct field field,
+                             const struct type *type, struct cell *cell)
+{
+    enum problem problem = to_number(converter, field, type, cell);
+    if (problem != FITS || field.kind > FIELD_TEXT || cell->kind == CELL_TEXT ||
+        converter->notation.decimal_mark != MARK_PLAIN)
+        return problem;
+    buffer_clear(&converter->scratch);
+    cell_append(&converter->scratch, cell);
+    return slice_equal(buffer_slice(&converter->scratch), field.bytes) ? FITS : LOSES_SPELLING;
 }
 
 /* Each value is typed by itself, so that every load types it alike. */
@@ -202,23 +200,44 @@ static bool is_plain_iso(struct slice text)
             (text.size == WITH_SECONDS || text.data[WITH_SECONDS] != ','));
 }
 
+static enum problem check_time(struct slice text, const struct written_instant *time,
+                               const struct type *type)
+{
+    if (type->kind != TYPE_TIMESTAMPTZ && time->has_zone)
+        return LOSES_ZONE;
+    if (type->kind == TYPE_DATE && time->instant.seconds % (DAY / SECOND) != 0)
+        return LOSES_TIME;
+    bool is_leap_second =
+        time->instant.seconds % 60 == 0 && slice_search(text, SLICE(":60")) < text.size;
+    return is_leap_second || time->fraction_digits > (type->kind == TYPE_DATE ? 0 : type->limit)
+               ? LOSES_DIGITS
+               : FITS;
+}
+
+/* The times that only PostgreSQL has: before Christ, and the infinities. */
+static enum problem to_remote_time(struct slice text, const struct type *type, struct cell *cell)
+{
+    struct written_instant time;
+    bool is_early = slice_ends_with(text, " BC");
+    if (!type->on_postgres || !(is_early || slice_ends_with(text, "infinity")))
+        return NOT_A_TIME;
+    give_bytes(cell, CELL_TEXT, text);
+    text.size -= strlen(" BC");
+    return is_early && !type->is_chosen && instant_read(text, DATE_YEAR_FIRST, &time)
+               ? check_time(text, &time, type)
+               : FITS;
+}
+
 static enum problem to_time(struct converter *converter, struct field field,
                             const struct type *type, struct cell *cell)
 {
     struct slice text = slice_trim(lasting_text(converter, field));
     struct written_instant time;
-    if (!instant_read(text, converter->notation.date_order, &time)) {
-        bool is_special = slice_ends_with(text, "infinity") || slice_ends_with(text, " BC");
-        return type->on_postgres && is_special ? give_bytes(cell, CELL_TEXT, text) : NOT_A_TIME;
-    }
-    if (!type->is_chosen) {
-        if (type->kind != TYPE_TIMESTAMPTZ && time.has_zone)
-            return LOSES_ZONE;
-        if (type->kind == TYPE_DATE && time.instant.seconds % (DAY / SECOND) != 0)
-            return LOSES_TIME;
-        if (time.fraction_digits > (type->kind == TYPE_DATE ? 0 : type->limit))
-            return LOSES_DIGITS;
-    }
+    if (!instant_read(text, converter->notation.date_order, &time))
+        return to_remote_time(text, type, cell);
+    enum problem problem = type->is_chosen ? FITS : check_time(text, &time, type);
+    if (problem != FITS)
+        return problem;
     if (is_plain_iso(text) && (type->kind == TYPE_TIMESTAMPTZ ||
                                !(type->kind == TYPE_DATE ? time.has_time : time.has_zone)))
         return give_bytes(cell, CELL_TEXT, text);
@@ -230,31 +249,23 @@ static enum problem to_time(struct converter *converter, struct field field,
     return give_bytes(cell, CELL_TEXT, text);
 }
 
-/* PostgreSQL would drop a date or a zone without a word. */
-static enum problem to_clock(struct converter *converter, struct field field,
-                             const struct type *type, struct cell *cell)
+static enum problem to_opaque(struct converter *converter, struct field field,
+                              const struct type *type, struct cell *cell)
 {
-    struct slice text = slice_trim(lasting_text(converter, field));
-    struct written_instant time;
-    buffer_clear(&converter->scratch);
-    buffer_append_text(&converter->scratch, "2000-01-01 ");
-    buffer_append(&converter->scratch, text);
-    if (!instant_read(buffer_slice(&converter->scratch), DATE_YEAR_FIRST, &time))
-        return NOT_A_CLOCK;
-    if (time.has_zone)
-        return LOSES_ZONE;
-    return time.fraction_digits > type->limit ? LOSES_DIGITS : give_bytes(cell, CELL_TEXT, text);
+    enum problem problem = to_text(converter, field, type, cell);
+    return problem == FITS ? opaque_check(converter, cell->bytes, type) : problem;
 }
 
-static enum problem convert(struct converter *converter, struct field field,
-                            const struct type *type, struct cell *cell)
+enum problem convert_field(struct converter *converter, struct field field, const struct type *type,
+                           struct cell *cell)
 {
     switch (type->kind) {
     case TYPE_INTEGER:
     case TYPE_REAL:
     case TYPE_DECIMAL:
-    case TYPE_LOOSE:
         return to_number(converter, field, type, cell);
+    case TYPE_LOOSE:
+        return to_loose(converter, field, type, cell);
     case TYPE_ANY:
         return to_any(converter, field, type, cell);
     case TYPE_BOOLEAN:
@@ -270,115 +281,18 @@ static enum problem convert(struct converter *converter, struct field field,
                                                        : lasting_text(converter, field));
         break;
     case TYPE_OTHER:
-        if (type->is_clock && !type->is_chosen)
-            return to_clock(converter, field, type, cell);
-        break;
+        return to_opaque(converter, field, type, cell);
     case TYPE_TEXT:
         break;
     }
     return to_text(converter, field, type, cell);
 }
 
-/* Messages */
-
-struct words value_words(struct slice text)
-{
-    struct words words;
-    size_t size = MINIMUM(text.size, sizeof words.text - sizeof "...");
-    while (size > 0 && size < text.size && (text.data[size] & 0xc0) == 0x80)
-        size--;
-    snprintf(words.text, sizeof words.text, "%.*s%s", SLICE_ARGS(slice_first(text, size)),
-             size < text.size ? "..." : "");
-    return words;
-}
-
-const char *advice_on_date(struct slice text)
-{
-    struct written_instant time;
-    bool day_first = instant_read(text, DATE_DAY_FIRST, &time);
-    bool month_first = instant_read(text, DATE_MONTH_FIRST, &time);
-    if (day_first && month_first)
-        return "say whether the day or the month comes first, with --date-order dmy or mdy";
-    if (day_first || month_first)
-        return day_first ? "if the day comes first, pass --date-order dmy"
-                         : "if the month comes first, pass --date-order mdy";
-    return NULL;
-}
-
-const char *advice_on_number(struct slice text)
-{
-    struct buffer scratch = {0};
-    struct number number;
-    bool by_comma = number_parse(number_unmark(text, MARK_COMMA, &scratch), &number);
-    bool by_point = number_parse(number_unmark(text, MARK_POINT, &scratch), &number);
-    buffer_free(&scratch);
-    if (by_comma && by_point)
-        return "pass --decimal-mark comma if that is a decimal comma, or --decimal-mark point if "
-               "it separates thousands";
-    if (by_comma || by_point)
-        return by_comma
-                   ? "for a decimal comma, pass --decimal-mark comma"
-                   : "for a decimal point and commas between thousands, pass --decimal-mark point";
-    return NULL;
-}
-
-static void append_remedy(struct buffer *out, enum problem problem, struct slice value,
-                          const struct type *type, const char *column)
-{
-    const char *advice = problem == NOT_A_NUMBER ? advice_on_number(slice_trim(value))
-                         : problem == NOT_A_TIME ? advice_on_date(slice_trim(value))
-                                                 : NULL;
-    const char *accepting = type->kind == TYPE_DATE          ? "date"
-                            : type->kind == TYPE_TIMESTAMP   ? "timestamp"
-                            : type->kind == TYPE_TIMESTAMPTZ ? "timestamptz"
-                            : type->kind == TYPE_REAL        ? "real"
-                            : type->is_clock                 ? "time"
-                                                             : "numeric";
-    bool can_accept = problem != LOSES_DIGITS || type->on_postgres || type->kind == TYPE_REAL;
-    if (advice)
-        buffer_append_text(out, advice);
-    else if (problem <= NOT_A_TRUTH)
-        buffer_format(out, "fix the row, or pass --null '%s' if it means no value",
-                      value_words(value).text);
-    else if (problem >= NOT_WHOLE || !can_accept)
-        buffer_append_text(out, "fix the row, or change the column's type");
-    else
-        buffer_format(out, "change the column's type, or pass --type '%s=%s' to accept that",
-                      column, accepting);
-    if (problem == NOT_A_NUMBER && !advice && !type->on_postgres && !type->is_chosen)
-        buffer_format(out, ", or --type '%s=text' to store it as it is", column);
-}
-
-__attribute__((cold)) static void explain(enum problem problem, struct slice value,
-                                          const struct type *type, const char *column,
-                                          struct error *error)
-{
-    static const char *const causes[] = {
-        [NOT_A_NUMBER] = "is not a number",
-        [NOT_A_TIME] = "is not a time such as 2026-06-02 or 2026-06-02T09:30:00Z",
-        [NOT_A_CLOCK] = "is not a time of day such as 09:30:00",
-        [NOT_A_TRUTH] = "is neither true nor false",
-        [LOSES_PADDING] = "would be respelt as a number, with no leading zeros or plus",
-        [LOSES_DIGITS] = "would be rounded",
-        [LOSES_TIME] = "would lose its time of day",
-        [LOSES_ZONE] = "would lose its time zone",
-        [NOT_WHOLE] = "is not a whole number of 64 bits",
-        [TOO_LONG] = "is too long for it",
-        [HAS_ZERO_BYTE] = "has a zero byte, which PostgreSQL cannot store",
-    };
-    struct buffer remedy = {0};
-    append_remedy(&remedy, problem, value, type, column);
-    error_write(error, "column \"%s\" is %s, and \"%s\" %s; %s", column, type->sql,
-                value_words(value).text, causes[problem], buffer_text(&remedy));
-    buffer_free(&remedy);
-}
-
 bool convert_with_care(struct converter *converter, const struct field *field,
                        const struct type *type, const char *column, struct cell *cell,
                        struct error *error)
 {
-    enum problem problem = convert(converter, *field, type, cell);
-    if (problem != FITS)
-        explain(problem, field_text(*field, &converter->scratch), type, column, error);
-    return problem == FITS;
+    enum problem problem = convert_field(converter, *field, type, cell);
+    return problem == FITS ||
+           problem_fail(problem, field_text(*field, &converter->scratch), type, column, error);
 }

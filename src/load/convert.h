@@ -3,7 +3,7 @@
 
 #include "load/field.h"
 #include "load/number.h"
-#include "load/type.h"
+#include "load/problem.h"
 #include "table/database.h"
 
 struct converter {
@@ -14,7 +14,10 @@ struct converter {
 
 void converter_free(struct converter *converter);
 
-/* For any field but NULL. The error names `column`, the value and the remedy. */
+/* For any field but NULL. */
+enum problem convert_field(struct converter *converter, struct field field, const struct type *type,
+                           struct cell *cell);
+/* The same, with an error that names `column`, the value and the remedy. */
 bool convert_with_care(struct converter *converter, const struct field *field,
                        const struct type *type, const char *column, struct cell *cell,
                        struct error *error);
@@ -47,11 +50,3 @@ static inline bool convert_at_once(const struct converter *converter, const stru
     cell->real = short_number_to_real(number);
     return type->kind == TYPE_REAL && !type->on_postgres;
 }
-
-/* For text that is not a time as it stands: the option that would make it one, or NULL. */
-const char *advice_on_date(struct slice text);
-/* The same for a number. */
-const char *advice_on_number(struct slice text);
-
-/* The start of a value, to quote in a message. */
-struct words value_words(struct slice text);

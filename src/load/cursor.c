@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "db/postgres.h"
-#include "load/convert.h"
+#include "load/problem.h"
 
 #include <math.h>
 #include <stdlib.h>

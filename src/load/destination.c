@@ -5,6 +5,7 @@
 #include "db/postgres.h"
 #include "db/sqlite.h"
 #include "load/input.h"
+#include "load/table_types.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -47,76 +48,6 @@ bool destination_is_empty(struct destination *destination, bool *is_empty, struc
     return ok;
 }
 
-/* Describing the table */
-
-static bool read_sqlite_type(struct destination *destination, const struct column *column,
-                             bool is_strict, struct type *type, struct error *error)
-{
-    const char *collation = NULL;
-    *type = type_of_sqlite(column->type);
-    if (sqlite3_table_column_metadata(destination->database->sqlite, "main",
-                                      destination->table.name, column->name, NULL, &collation, NULL,
-                                      NULL, NULL) != SQLITE_OK)
-        return database_fail(destination->database, error);
-    type->is_strict = is_strict || column->numbered;
-    type->ignores_case = slice_is_fold(slice_of(collation), "nocase");
-    type->ignores_padding = slice_is_fold(slice_of(collation), "rtrim");
-    if (is_strict && slice_is_fold(slice_of(column->type), "any"))
-        type->kind = TYPE_ANY;
-    if (is_strict && slice_is_fold(slice_of(column->type), "blob"))
-        type->kind = TYPE_BLOB;
-    if (type->kind != TYPE_ANY)
-        return true;
-    /* With no declared type, '7' and 7 are two keys: follow what the table has. */
-    int64_t texts = 0;
-    bool ok = destination_ask(destination, &texts, error,
-                              "SELECT min(typeof(value) = 'text') AND max(value GLOB '[0-9]*') "
-                              "FROM (SELECT %s AS value FROM %s LIMIT 100) WHERE value IS NOT NULL",
-                              sql_quoted(destination->arena, column->name), destination->table.sql);
-    type->holds_text = texts;
-    return ok;
-}
-
-static bool read_sqlite_types(struct destination *destination, struct error *error)
-{
-    const struct relation *table = &destination->table;
-    int64_t is_strict = 0;
-    if (!database_integer(destination->database, "SELECT strict FROM pragma_table_list($1)",
-                          (const char *[]){table->name, NULL}, &is_strict, error))
-        return false;
-    for (size_t i = 0; i < table->column_count; i++)
-        if (!read_sqlite_type(destination, &table->columns[i], is_strict, &destination->types[i],
-                              error))
-            return false;
-    return true;
-}
-
-/* A domain counts as the type that it is built on. */
-static bool read_postgres_types(struct destination *destination, struct error *error)
-{
-    struct query *query =
-        query_start(destination->database,
-                    "WITH RECURSIVE layer AS ("
-                    " SELECT attname, atttypid AS type, atttypmod AS modifier FROM pg_attribute"
-                    " WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped"
-                    " UNION ALL SELECT attname, typbasetype, typtypmod"
-                    " FROM layer JOIN pg_type ON oid = type WHERE typtype = 'd') "
-                    "SELECT attname, format_type(type, modifier)"
-                    " FROM layer JOIN pg_type ON oid = type WHERE typtype <> 'd'",
-                    (const char *[]){destination->table.sql, NULL}, error);
-    if (!query)
-        return false;
-    for (size_t i = 0; i < destination->table.column_count; i++)
-        destination->types[i] = type_of_postgres(destination->table.columns[i].type);
-    for (const struct cell *row; (row = query_next(query));) {
-        size_t i =
-            relation_column(&destination->table, arena_text(destination->arena, row[0].bytes));
-        if (i < destination->table.column_count)
-            destination->types[i] = type_of_postgres(arena_text(destination->arena, row[1].bytes));
-    }
-    return query_finish(query, error);
-}
-
 static bool describe(struct destination *destination, struct error *error)
 {
     struct database *database = destination->database;
@@ -127,14 +58,15 @@ static bool describe(struct destination *destination, struct error *error)
     destination->exists = found != NULL;
     destination->table = found ? *found : relation_named(database, name, destination->arena);
     if (!found)
-        return true;
+        return !destination->on_postgres ||
+               strlen(destination->table.name) <= LONGEST_POSTGRES_NAME ||
+               error_set(error, "--table: PostgreSQL would cut the name short; keep it to %d bytes",
+                         LONGEST_POSTGRES_NAME);
     if (found->is_view)
         return error_set(error, "%s is a view; load into the table behind it", found->label);
-    destination->types = arena_array(destination->arena, found->column_count, sizeof(struct type));
-    return (database->sqlite ? read_sqlite_types : read_postgres_types)(destination, error);
+    destination->types = table_types(database, found, destination->arena, error);
+    return destination->types != NULL;
 }
-
-/* The transaction */
 
 static bool connect_to(struct destination *destination, enum database_access access,
                        struct error *error)
@@ -146,13 +78,18 @@ static bool connect_to(struct destination *destination, enum database_access acc
     return destination->database != NULL;
 }
 
-/* A dry run into a file that does not exist goes to a temporary one. */
-static bool connect_to_nothing(struct destination *destination, struct error *error)
+/* To a draft, or with no name to a temporary file. Nobody else sees either, and a failure discards
+ * it whole, so it needs neither locks nor a journal. */
+static bool connect_privately(struct destination *destination, const char *name,
+                              struct error *error)
 {
     struct database *database = must(calloc(1, sizeof *database));
     destination->database = database;
     database->label = must(strdup(destination->settings->into));
-    return sqlite3_open("", &database->sqlite) == SQLITE_OK || database_fail(database, error);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE;
+    if (sqlite3_open_v2(name, &database->sqlite, flags, "unix-none") != SQLITE_OK)
+        return database_fail(database, error);
+    return database_execute(database, "PRAGMA journal_mode = OFF", error);
 }
 
 static bool explain_wait(const struct destination *destination, struct error *error)
@@ -160,7 +97,7 @@ static bool explain_wait(const struct destination *destination, struct error *er
     return error_set(error,
                      "%s was still locked after %s, by another load or program; try again, "
                      "or raise --wait",
-                     destination->database->label,
+                     location_name(destination->settings->into).text,
                      duration_words(destination->settings->wait).text);
 }
 
@@ -183,6 +120,21 @@ bool destination_open(struct destination *destination, struct error *error)
         return true;
     return (connect_to(destination, DATABASE_WRITE, error) && describe(destination, error)) ||
            explain_if_busy(destination, error);
+}
+
+static bool connect_to_new_file(struct destination *destination, struct error *error)
+{
+    const struct load_settings *settings = destination->settings;
+    struct new_file *file = &destination->new_file;
+    if (settings->dry_run)
+        return connect_privately(destination, "", error);
+    enum new_file_claim claim =
+        new_file_claim(file, settings->into, settings->wait, destination->arena, error);
+    if (claim == NEW_FILE_DRAFTED)
+        return connect_privately(destination, file->draft, error);
+    if (claim == NEW_FILE_TAKEN)
+        return connect_to(destination, DATABASE_CREATE, error);
+    return claim == NEW_FILE_BUSY && explain_wait(destination, error);
 }
 
 static bool begin_sqlite(struct destination *destination, struct error *error)
@@ -224,11 +176,7 @@ static bool begin_postgres(struct destination *destination, struct error *error)
 
 bool destination_take_turn(struct destination *destination, struct error *error)
 {
-    if (destination->has_turn)
-        return true;
-    if (!destination->database &&
-        !(destination->settings->dry_run ? connect_to_nothing(destination, error)
-                                         : connect_to(destination, DATABASE_CREATE, error)))
+    if (!destination->database && !connect_to_new_file(destination, error))
         return false;
     destination->has_turn =
         (destination->on_postgres ? begin_postgres : begin_sqlite)(destination, error) &&
@@ -250,12 +198,22 @@ static bool check_deferred(struct destination *destination, struct error *error)
                                 destination->table.label);
 }
 
+static void disconnect(struct destination *destination)
+{
+    database_close(destination->database);
+    destination->database = NULL;
+}
+
 bool destination_commit(struct destination *destination, struct error *error)
 {
     if (!check_deferred(destination, error))
         return false;
-    if (destination->settings->dry_run || database_execute(destination->database, "COMMIT", error))
+    if (destination->settings->dry_run)
         return true;
+    if (database_execute(destination->database, "COMMIT", error)) {
+        disconnect(destination);
+        return !destination->new_file.draft || new_file_install(&destination->new_file, error);
+    }
     if (destination->on_postgres && PQstatus(destination->database->postgres) == CONNECTION_BAD)
         return error_prefix(error, "the load may or may not have been committed; run it again");
     error_write_prefix(error, "%s: cannot commit", destination->database->label);
@@ -264,6 +222,6 @@ bool destination_commit(struct destination *destination, struct error *error)
 
 void destination_close(struct destination *destination)
 {
-    database_close(destination->database);
-    destination->database = NULL;
+    disconnect(destination);
+    new_file_discard(&destination->new_file);
 }

@@ -1,6 +1,7 @@
 /* The database and table that a load goes into: its transaction, and its schema. */
 #pragma once
 
+#include "load/new_file.h"
 #include "load/settings.h"
 #include "load/type.h"
 #include "table/catalog.h"
@@ -9,6 +10,7 @@ struct destination {
     const struct load_settings *settings;
     struct arena *arena;
     struct database *database; /* NULL while a SQLite file does not exist */
+    struct new_file new_file;
     bool on_postgres;
     bool has_turn;
     bool exists;
@@ -20,7 +22,7 @@ struct destination {
 bool destination_open(struct destination *destination, struct error *error);
 /* Begins the transaction once every earlier load has ended, and looks at the table again. */
 bool destination_take_turn(struct destination *destination, struct error *error);
-/* Commits durably. A dry run only checks what the commit would. */
+/* Commits durably, and disconnects. A dry run only checks what the commit would. */
 bool destination_commit(struct destination *destination, struct error *error);
 /* Undoes whatever is not committed. */
 void destination_close(struct destination *destination);

@@ -1,13 +1,13 @@
 #include "load/input.h"
 
-#include "load/convert.h"
+#include "load/problem.h"
 #include "load/profile.h"
 
 #include <locale.h>
 #include <stdlib.h>
 #include <wctype.h>
 
-enum { LONGEST_POSTGRES_NAME = 63, ROOM_FOR_SUFFIX = 5, ROWS_LOOKED_AT = 100 };
+enum { ROOM_FOR_SUFFIX = 5, ROWS_LOOKED_AT = 100 };
 
 const char *name_fold(struct slice name, struct arena *arena)
 {

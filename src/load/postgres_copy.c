@@ -52,29 +52,47 @@ static int64_t refused_row(const PGresult *result)
     return line ? strtoll(line + strlen(", line "), NULL, 10) : 0;
 }
 
-static bool end_copy(PGconn *connection, int64_t *refused, struct error *error)
+static void blame(const struct plan *plan, const struct winner *winner, const PGresult *result,
+                  struct error *error)
 {
+    const char *constraint = PQresultErrorField(result, PG_DIAG_CONSTRAINT_NAME);
+    size_t position = slice_starts_with(slice_of(constraint), KEEPS_VALUE)
+                          ? strtoul(constraint + strlen(KEEPS_VALUE), NULL, 10)
+                          : plan->width;
+    if (position < plan->width)
+        problem_fail(LOSES_DIGITS, winner->cells[position].bytes, &plan->columns[position].type,
+                     plan->columns[position].name, error);
+    if (postgres_state_is(result, UNIQUE_VIOLATION))
+        target_explain_clash(plan, false, error);
+    input_fail_at(plan->input, winner->place, error);
+}
+
+static void find_refused(struct target *target, const PGresult *result, struct error *error)
+{
+    struct error ignored;
+    int64_t number = refused_row(result);
+    struct winners *winners = winners_start(target->stage, &ignored);
+    if (!winners)
+        return;
+    for (struct winner_batch batch; number > 0 && winners_next(winners, &batch);) {
+        if (number <= (int64_t)batch.count)
+            blame(target->plan, &batch.rows[number - 1], result, error);
+        number -= (int64_t)batch.count;
+    }
+    winners_finish(winners, false, &target->contest, &ignored);
+}
+
+static bool end_copy(struct target *target, bool of_winners, struct error *error)
+{
+    PGconn *connection = target->destination->database->postgres;
     PQputCopyEnd(connection, NULL);
     PGresult *result = PQgetResult(connection);
     bool ok = postgres_check(connection, result, error);
-    *refused = ok ? 0 : refused_row(result);
+    if (!ok && of_winners)
+        find_refused(target, result, error);
     PQclear(result);
     PQclear(PQgetResult(connection));
     return ok;
-}
-
-static bool fail_at_winner(struct target *target, int64_t number, struct error *error)
-{
-    struct error ignored;
-    struct winners *winners = winners_start(target->stage, &ignored);
-    if (!winners)
-        return false;
-    for (struct winner_batch batch; number > 0 && winners_next(winners, &batch);) {
-        if (number <= (int64_t)batch.count)
-            input_fail_at(target->plan->input, batch.rows[number - 1].place, error);
-        number -= (int64_t)batch.count;
-    }
-    return winners_finish(winners, false, &target->contest, &ignored);
 }
 
 static void append_marks(const struct plan *plan, const struct winner *winner,
@@ -115,8 +133,7 @@ bool postgres_copy_winners(struct target *target, const char *command, bool mark
         winners_finish(winners, ok, &target->contest, error) && send_text(connection, &text, error);
     buffer_free(&text);
     buffer_free(&version);
-    int64_t refused;
-    return ok && (end_copy(connection, &refused, error) || fail_at_winner(target, refused, error));
+    return ok && end_copy(target, true, error);
 }
 
 bool postgres_copy_partitions(struct target *target, const char *command, struct error *error)
@@ -130,6 +147,5 @@ bool postgres_copy_partitions(struct target *target, const char *command, struct
         ok = send_text(connection, &text, error);
     }
     buffer_free(&text);
-    int64_t refused;
-    return ok && end_copy(connection, &refused, error);
+    return ok && end_copy(target, false, error);
 }

@@ -32,9 +32,34 @@ static const char *join(const struct merge *merge, struct positions positions, c
     return text;
 }
 
+/* postgres_copy.c knows the column by the constraint's name. */
 static const char *definition(const struct merge *merge, size_t position)
 {
-    return arena_format(merge->arena, "c%zu %s", position, merge->plan->columns[position].type.sql);
+    const struct type *type = &merge->plan->columns[position].type;
+    if (!type->wider)
+        return arena_format(merge->arena, "c%zu %s", position, type->sql);
+    return arena_format(merge->arena,
+                        "c%zu %s CONSTRAINT " KEEPS_VALUE "%zu CHECK (c%zu::%s::%s = c%zu OR %s)",
+                        position, type->wider, position, position, type->sql, type->wider, position,
+                        type->is_chosen ? "true" : "false");
+}
+
+static const char *narrowing(const struct merge *merge, size_t position)
+{
+    const struct type *type = &merge->plan->columns[position].type;
+    if (!type->wider)
+        return NULL;
+    return arena_format(merge->arena, "DROP CONSTRAINT " KEEPS_VALUE "%zu, ALTER c%zu TYPE %s",
+                        position, position, type->sql);
+}
+
+/* Gives the columns that were sent in a wider type their own. */
+static bool narrow(const struct merge *merge, const char *table, struct positions positions,
+                   struct error *error)
+{
+    const char *changes = join(merge, positions, narrowing, ", ");
+    return !*changes ||
+           destination_execute(merge->destination, error, "ALTER TABLE %s %s", table, changes);
 }
 
 static const char *staged(const struct merge *merge, size_t position)
@@ -59,11 +84,13 @@ static bool can_change(const struct plan_column *column)
     return !column->in_key || slice_ends_with(slice_of(column->type.sql), "citext");
 }
 
-/* Some types, such as json and point, have no equality. */
+/* Some types, such as json and point, have no equality, and a collation may ignore case. */
 static const char *difference(const struct merge *merge, size_t position)
 {
     const struct plan_column *column = &merge->plan->columns[position];
-    const char *cast = column->type.kind == TYPE_OTHER ? "::text" : "";
+    const char *cast = column->type.kind == TYPE_OTHER  ? "::text COLLATE \"C\""
+                       : column->type.kind == TYPE_TEXT ? " COLLATE \"C\""
+                                                        : "";
     if (!can_change(column))
         return NULL;
     return arena_format(merge->arena, "t.%s%s IS DISTINCT FROM s.c%zu%s", column->sql, cast,
@@ -139,18 +166,22 @@ static bool run_writes(const struct merge *merge, struct writes writes, struct e
     const char *nothing = "SELECT NULL::tid WHERE false";
     const char *causes = merge->plan->key_is_declared ? "count(id)" : "count(DISTINCT id)";
     struct target *target = merge->target;
-    PGresult *result = postgres_query(
-        merge->destination->database->postgres,
+    PGconn *connection = merge->destination->database->postgres;
+    PGresult *result = PQexec(
+        connection,
         arena_format(
             merge->arena,
             "WITH idem_deletion (id) AS (%s), idem_update (id) AS (%s), idem_insertion AS (%s) "
             "SELECT (SELECT count(*) FROM idem_deletion), (SELECT %s FROM idem_deletion), "
             "(SELECT %s FROM idem_update), (SELECT count(*) FROM idem_insertion)",
             writes.deletion ? writes.deletion : nothing, writes.update ? writes.update : nothing,
-            writes.insertion ? writes.insertion : nothing, causes, causes),
-        0, NULL, error);
-    if (!result)
+            writes.insertion ? writes.insertion : nothing, causes, causes));
+    if (!postgres_check(connection, result, error)) {
+        if (postgres_state_is(result, UNIQUE_VIOLATION))
+            target_explain_clash(merge->plan, writes.update, error);
+        PQclear(result);
         return error_prefix(error, "%s", merge->destination->table.label);
+    }
     int64_t *totals[] = {&target->deleted, &target->deleting_rows, &target->updated,
                          &target->inserted};
     for (size_t i = 0; i < COUNT_OF(totals); i++) {
@@ -321,6 +352,7 @@ static bool stage_rows(const struct merge *merge, struct error *error)
                                               : "") ||
         !postgres_copy_winners(merge->target, "COPY idem_input FROM STDIN (FREEZE)",
                                merge->is_marked, &count, error) ||
+        !narrow(merge, "idem_input", plan_all(plan), error) ||
         !destination_execute(merge->destination, error, "ANALYZE idem_input (c%zu)",
                              plan->key.items[0]))
         return false;
@@ -329,6 +361,7 @@ static bool stage_rows(const struct merge *merge, struct error *error)
                                 "CREATE TEMP TABLE idem_partitions (%s) ON COMMIT DROP",
                                 join(merge, plan->partition, definition, ", ")) &&
             postgres_copy_partitions(merge->target, "COPY idem_partitions FROM STDIN", error) &&
+            narrow(merge, "idem_partitions", plan->partition, error) &&
             destination_execute(merge->destination, error, "ANALYZE idem_partitions"));
 }
 
@@ -353,6 +386,7 @@ static bool lock_table(const struct merge *merge, bool *can_copy, struct error *
         return error_prefix(error, "%s", merge->destination->table.label);
     *can_copy = *can_copy && is_plain && !merge->is_marked &&
                 !merge->target->only_counted_inserts &&
+                !*join(merge, plan_all(merge->plan), narrowing, ", ") &&
                 (merge->plan->key_is_declared || !has_opaque_key(merge->plan));
     return true;
 }

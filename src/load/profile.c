@@ -1,6 +1,7 @@
 #include "load/profile.h"
 
 #include "load/number.h"
+#include "load/type.h"
 
 #include <math.h>
 
@@ -27,7 +28,6 @@ static unsigned profile_number(const struct number *number)
 
 static unsigned profile_time(struct slice text, enum date_order order)
 {
-    enum { POSTGRES_FRACTION_DIGITS = 6 };
     struct written_instant time;
     /* Unless dates are announced, "2026.1.2" is a version and "20260102" a code. */
     if (!instant_read(text, order, &time) || (text.data[4] != '-' && order == DATE_YEAR_FIRST) ||

@@ -16,6 +16,8 @@ struct query_source {
     size_t positions[MOST_COLUMNS];
     enum field_kind text_kinds[MOST_COLUMNS];
     size_t cursor_column;
+    int64_t money_scale;
+    struct arena amounts; /* of the current row */
 };
 
 static bool prepare_session(struct query_source *source, struct error *error)
@@ -23,7 +25,12 @@ static bool prepare_session(struct query_source *source, struct error *error)
     source->type_names = arena_array(source->input->arena, FIRST_OWN_OID, sizeof(char *));
     if (!source->database->postgres)
         return true;
-    if (!database_execute(source->database, "SET default_transaction_read_only = on", error))
+    /* Other styles of interval mean different things to different servers. */
+    if (!database_execute(source->database,
+                          "SET default_transaction_read_only = on; SET intervalstyle = postgres",
+                          error) ||
+        !database_integer(source->database, "SELECT scale(0::money::numeric)", NULL,
+                          &source->money_scale, error))
         return false;
     struct query *query = query_start(source->database,
                                       "SELECT oid::int, format_type(oid, -1) FROM pg_type "
@@ -124,12 +131,35 @@ static bool take_columns(struct query_source *source, struct error *error)
     for (size_t i = 0; i < source->width; i++) {
         const char *type = type_name(source, i);
         input->columns[source->positions[i]].source_type = type;
-        source->text_kinds[i] = slice_is(slice_of(type), "boolean") ? FIELD_BOOLEAN : FIELD_TEXT;
+        source->text_kinds[i] = slice_is(slice_of(type), "boolean") ? FIELD_BOOLEAN
+                                : slice_is(slice_of(type), "money") ? FIELD_NUMBER
+                                                                    : FIELD_TEXT;
     }
     return !source->cursor || find_cursor_column(source, error);
 }
 
-static struct field field_of(const struct cell *cell, enum field_kind text_kind)
+/* Every locale prints all the decimals of money, and a minus or brackets: "-1.234,50 €". */
+static struct slice amount_of(struct query_source *source, struct slice text)
+{
+    char *start = arena_array(&source->amounts, text.size + sizeof "-.", 1);
+    char *at = start;
+    if (slice_find(text, '-') < text.size || slice_find(text, '(') < text.size)
+        *at++ = '-';
+    int64_t digits = 0;
+    for (size_t i = 0; i < text.size; i++)
+        digits += ascii_is_digit(text.data[i]);
+    for (size_t i = 0; i < text.size; i++) {
+        if (!ascii_is_digit(text.data[i]))
+            continue;
+        if (digits-- == source->money_scale)
+            *at++ = '.';
+        *at++ = text.data[i];
+    }
+    return slice_make(start, (size_t)(at - start));
+}
+
+static struct field field_of(struct query_source *source, const struct cell *cell,
+                             enum field_kind text_kind)
 {
     switch (cell->kind) {
     case CELL_INTEGER:
@@ -144,7 +174,8 @@ static struct field field_of(const struct cell *cell, enum field_kind text_kind)
         if (text_kind == FIELD_BOOLEAN)
             return (struct field){text_kind,
                                   slice_of(slice_is(cell->bytes, "t") ? "true" : "false")};
-        return (struct field){text_kind, cell->bytes};
+        return (struct field){text_kind, text_kind == FIELD_NUMBER ? amount_of(source, cell->bytes)
+                                                                   : cell->bytes};
     case CELL_NULL:
         break;
     }
@@ -163,8 +194,10 @@ static bool read_rows(struct query_source *source, struct error *error)
         if (!wanted)
             continue;
         size_t size = 0;
+        if (source->amounts.used)
+            arena_reset(&source->amounts);
         for (size_t i = 0; i < source->width; i++) {
-            input->row[source->positions[i]] = field_of(&row[i], source->text_kinds[i]);
+            input->row[source->positions[i]] = field_of(source, &row[i], source->text_kinds[i]);
             size += input->row[source->positions[i]].bytes.size;
         }
         if (size > LONGEST_RECORD)
@@ -190,6 +223,7 @@ bool query_source_read(struct input *input, struct database *database, struct cu
     if (!prepare_session(source, error) || !start_query(source, error))
         return false;
     bool ok = take_columns(source, error) && read_rows(source, error);
+    arena_free(&source->amounts);
     struct error failure;
     if (!query_finish(source->query, &failure) && ok)
         return error_set(error, "--query: %s", failure.message);

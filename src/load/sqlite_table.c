@@ -64,18 +64,27 @@ bool sqlite_table_open(struct sqlite_table *table, const struct plan *plan, stru
     struct destination *destination = plan->destination;
     *table = (struct sqlite_table){plan, destination->database->sqlite};
     int64_t triggers = 0;
+    int64_t rules = 0;
+    const char *name[] = {destination->table.name, NULL};
     if (!choose_locator(table, error) ||
         !database_integer(destination->database,
                           "SELECT count(*) FROM sqlite_master "
                           "WHERE type = 'trigger' AND tbl_name = $1 COLLATE NOCASE",
-                          (const char *[]){destination->table.name, NULL}, &triggers, error))
+                          name, &triggers, error) ||
+        (triggers && !database_integer(destination->database,
+                                       "SELECT lower(sql) GLOB '*on*[^a-z_]conflict[^a-z_]*' "
+                                       "FROM sqlite_master WHERE type = 'table' AND name = $1",
+                                       name, &rules, error)))
         return false;
-    /* OR FAIL needs no journal for each statement, and counts the rows before a bad one. But it
-     * would override the OR IGNORE of a trigger's own statements. */
-    table->on_conflict = triggers ? "" : " OR FAIL";
+    /* OR FAIL needs no journal for each statement, counts the rows before a bad one, and keeps the
+     * table's ON CONFLICT rules from dropping rows and values. But it also overrides the OR IGNORE
+     * of a trigger's own statements. */
+    table->on_conflict = triggers && !rules ? "" : " OR FAIL";
     table->rows_in_insert =
         triggers ? 1 : MINIMUM(VALUES_IN_INSERT / plan->width, MOST_ROWS_IN_INSERT);
     table->rows_in_insert = MAXIMUM(table->rows_in_insert, 1);
+    while (table->rowid < plan->width && !plan->columns[table->rowid].type.is_rowid)
+        table->rowid++;
     table->cells =
         arena_array(destination->arena, plan->width + table->locator.count, sizeof(struct cell));
     return true;
@@ -207,6 +216,8 @@ static bool run(struct sqlite_table *table, sqlite3_stmt *statement,
     bool is_mistyped = code == SQLITE_MISMATCH || code == SQLITE_CONSTRAINT_DATATYPE;
     if (count == 0 || (is_mistyped ? count > 1 : (code & 0xff) != SQLITE_CONSTRAINT))
         return error_prefix(error, "%s", table->plan->destination->database->label);
+    if (code == SQLITE_CONSTRAINT_UNIQUE || code == SQLITE_CONSTRAINT_PRIMARYKEY)
+        target_explain_clash(table->plan, statement == table->update, error);
     size_t done = (size_t)sqlite3_changes(table->db);
     return input_fail_at(table->plan->input, rows[MINIMUM(done, count - 1)]->place, error);
 }
@@ -236,6 +247,13 @@ static bool insert_rows(struct sqlite_table *table, sqlite3_stmt **statement,
 bool sqlite_table_insert(struct sqlite_table *table, const struct winner *winner,
                          struct error *error)
 {
+    if (table->rowid < table->plan->width && winner->cells[table->rowid].kind == CELL_NULL) {
+        error_write(error,
+                    "column \"%s\" is empty, and SQLite would put a number of its own there; fill "
+                    "it, or leave the column out of the input",
+                    table->plan->columns[table->rowid].name);
+        return input_fail_at(table->plan->input, winner->place, error);
+    }
     table->pending[table->pending_count++] = winner;
     if (table->pending_count < table->rows_in_insert)
         return true;

@@ -10,6 +10,7 @@ struct sqlite_table {
     sqlite3 *db;
     /* The rowid, or else the primary key: what finds one row again. */
     struct name_list locator;
+    size_t rowid; /* its place among the plan's columns, or their count */
     const char *on_conflict;
     sqlite3_stmt *insert_one, *insert_many, *update, *delete;
     size_t rows_in_insert;

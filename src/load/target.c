@@ -93,6 +93,24 @@ bool target_count_rows(struct target *target, struct error *error)
                            target_scope(target, ""));
 }
 
+void target_explain_clash(const struct plan *plan, bool in_update, struct error *error)
+{
+    struct error cause = *error;
+    if (!in_update)
+        error_write(error,
+                    "%s; another row has that value under a different key. Fix the input, or name "
+                    "that column in --key",
+                    cause.message);
+    else
+        error_write(error,
+                    "%s; another row has that value. If rows swap or pass on such values, the "
+                    "cause is that the database checks each row as it is written: %s",
+                    cause.message,
+                    plan->destination->on_postgres
+                        ? "make the constraint DEFERRABLE, or first load them with unused values"
+                        : "first load them with unused values, and then with the final ones");
+}
+
 bool target_check_whole(struct target *target, struct error *error)
 {
     struct destination *destination = target->destination;

@@ -54,13 +54,38 @@ static void read_raw(struct decoder *decoder, struct buffer *into)
                     code == Z_BUF_ERROR ? "cut short" : "damaged");
 }
 
+/* What to say of a file whose first bytes show that it is no text, or NULL. */
+static const char *recognise(struct slice start)
+{
+    static const char packed[] = "this is compressed, and not by gzip; unpack it, and pipe it in";
+    static const char office[] =
+        "this is a workbook or a zip archive; save it as CSV, or unpack it";
+    static const struct {
+        const char *magic;
+        const char *message;
+    } kinds[] = {
+        {"SQLite format 3",
+         "this is a SQLite database; to copy rows out of it, name it with --from "
+         "and add --query 'SELECT * FROM ...'"},
+        {"PK\3\4", office},
+        {"\xd0\xcf\x11\xe0", office},
+        {"PAR1\x15", "this is Parquet; export it as CSV or JSON Lines"},
+        {"PGDMP\1", "this is a dump of PostgreSQL; restore it with pg_restore"},
+        {"\x28\xb5\x2f\xfd", packed},
+        {"\xfd\x37zXZ", packed},
+        {"BZh91AY", packed},
+    };
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (slice_starts_with(start, kinds[i].magic))
+            return kinds[i].message;
+    return NULL;
+}
+
 static void choose_converter(struct decoder *decoder)
 {
     struct slice start = buffer_slice(&decoder->piece);
-    if (slice_starts_with(start, "PK\3\4") || slice_starts_with(start, "\xd0\xcf\x11\xe0") ||
-        slice_starts_with(start, "PAR1\x15")) {
-        error_write(&decoder->problem, "this is a workbook, a zip archive or Parquet, not text; "
-                                       "save it as CSV, or unpack it");
+    if (recognise(start)) {
+        error_write(&decoder->problem, "%s", recognise(start));
         buffer_clear(&decoder->piece);
         return;
     }

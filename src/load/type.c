@@ -68,6 +68,30 @@ static const struct known_type *find_known(struct slice text, struct spelling *s
     return NULL;
 }
 
+static enum type_form form_of(struct slice name)
+{
+    if (slice_is(name, "name") || slice_is(name, "\"char\""))
+        return FORM_SHORT;
+    if (slice_is(name, "time without time zone"))
+        return FORM_CLOCK;
+    if (slice_is(name, "time with time zone"))
+        return FORM_ZONED_CLOCK;
+    if (slice_is(name, "interval") || slice_starts_with(name, "interval "))
+        return FORM_INTERVAL;
+    return slice_is(name, "jsonb") ? FORM_JSONB : FORM_FREE;
+}
+
+/* Money is read by the server's lc_monetary, in which a point may stand between thousands. An
+ * interval such as "interval day" drops its lesser fields, and an oid wraps around. */
+static const char *wider_than(const struct type *type)
+{
+    if (type->form == FORM_INTERVAL)
+        return strcmp(type->sql, "interval") == 0 ? NULL : "interval";
+    return strcmp(type->sql, "money") == 0 ? "numeric"
+           : strcmp(type->sql, "oid") == 0 ? "bigint"
+                                           : NULL;
+}
+
 struct type type_of_postgres(const char *declared)
 {
     struct spelling spelling;
@@ -78,17 +102,21 @@ struct type type_of_postgres(const char *declared)
         .sql = declared,
         .on_postgres = true,
         .is_single = slice_is(name, "real"),
-        .is_clock = slice_is(name, "time without time zone"),
+        .form = form_of(name),
         .has_limit = spelling.count > 0,
         .ignores_case = slice_is(name, "uuid") || slice_ends_with(name, "citext"),
         .ignores_padding = slice_is(name, "character") || slice_is(name, "char"),
     };
     type.limit = (int)spelling.numbers[type.kind == TYPE_DECIMAL];
-    bool has_seconds = type_is_time(type.kind) || type.is_clock;
+    type.wider = wider_than(&type);
+    bool has_seconds =
+        type_is_time(type.kind) || type.form == FORM_CLOCK || type.form == FORM_ZONED_CLOCK;
     if (!type.has_limit && (has_seconds || slice_is(name, "money"))) {
         type.has_limit = true;
-        type.limit = has_seconds ? 6 : 2;
+        type.limit = has_seconds ? POSTGRES_FRACTION_DIGITS : 2;
     }
+    if (type.form == FORM_SHORT)
+        type.limit = slice_is(name, "name") ? LONGEST_POSTGRES_NAME : 1;
     return type;
 }
 
@@ -197,7 +225,7 @@ struct type type_override(struct type existing, struct type chosen)
     bool is_number = type_is_number(existing.kind);
     bool adapts = existing.kind == TYPE_ANY || existing.kind == TYPE_LOOSE;
     if (!existing.on_postgres && is_number && chosen.kind == TYPE_TEXT) {
-        existing.kind = TYPE_LOOSE;
+        existing.takes_text = true;
         return existing;
     }
     if (!existing.on_postgres && (chosen.kind == TYPE_TEXT ? existing.kind == TYPE_ANY : adapts))
@@ -214,5 +242,5 @@ bool type_equal(const struct type *a, const struct type *b)
 {
     return a->kind == b->kind && strcmp(a->sql, b->sql) == 0 &&
            a->ignores_case == b->ignores_case && a->ignores_padding == b->ignores_padding &&
-           a->holds_text == b->holds_text;
+           a->holds_text == b->holds_text && a->takes_text == b->takes_text;
 }

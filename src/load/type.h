@@ -19,19 +19,41 @@ enum type_kind {
     TYPE_OTHER, /* PostgreSQL reads it from text */
 };
 
+/* What can be checked of a TYPE_OTHER. */
+enum type_form {
+    FORM_FREE,
+    FORM_SHORT, /* cuts text to `limit` bytes */
+    FORM_CLOCK,
+    FORM_ZONED_CLOCK,
+    FORM_INTERVAL,
+    FORM_JSONB,
+    /* These have parts. */
+    FORM_ARRAY,
+    FORM_RANGE,
+    FORM_RECORD,
+};
+
+enum { POSTGRES_FRACTION_DIGITS = 6, LONGEST_POSTGRES_NAME = 63 };
+
 struct type {
     enum type_kind kind;
     const char *sql; /* as in CREATE TABLE */
     bool on_postgres;
-    bool is_single; /* a real of four bytes */
-    bool is_clock;  /* TYPE_OTHER: a time of day, with no zone */
-    bool is_strict; /* SQLite: an integer column that takes no fraction */
-    bool has_limit; /* of characters, or of digits after the point */
+    bool is_single;  /* a real of four bytes */
+    bool is_strict;  /* SQLite: an integer column that takes no fraction */
+    bool is_rowid;   /* SQLite: turns NULL into the next number */
+    bool takes_text; /* SQLite: a column of numbers that --type has opened to text */
+    bool has_limit;  /* of characters, or of digits after the point */
     int limit;
     bool ignores_case;
     bool ignores_padding; /* spaces at the end */
     bool holds_text;      /* TYPE_ANY, where the table has its numbers as text */
     bool is_chosen;       /* by --type, which allows the conversions that it implies */
+    enum type_form form;
+    struct type *parts;
+    size_t part_count;
+    /* Where only the server can tell what a value becomes: the type in which it is sent there. */
+    const char *wider;
 };
 
 static inline bool type_is_number(enum type_kind kind)

@@ -6,6 +6,7 @@ struct dialect {
     const char *columns;      /* name, type, default, not null, computed, numbered */
     const char *keys;         /* key's id, column, is primary */
     const char *foreign_keys; /* key's id, column, parent, parent's column */
+    const char *traits;       /* has a rowid, is strict */
 };
 
 static const struct dialect sqlite_dialect = {
@@ -24,6 +25,8 @@ static const struct dialect sqlite_dialect = {
         "SELECT id, \"from\", '\"' || replace(\"table\", '\"', '\"\"') || '\"', coalesce(\"to\","
         " (SELECT name FROM pragma_table_info(f.\"table\") WHERE pk = f.seq + 1), 'rowid')"
         " FROM pragma_foreign_key_list($1) f ORDER BY id, seq",
+    .traits =
+        "SELECT type = 'table' AND NOT wr, strict FROM pragma_table_list($1) WHERE schema = 'main'",
 };
 
 static const struct dialect postgres_dialect = {
@@ -194,6 +197,15 @@ static void take_foreign_key(struct relation *relation, const struct cell *row, 
     name_list_add(&key->parent_columns, cell_text(&row[3], arena), arena);
 }
 
+static void take_traits(struct relation *relation, const struct cell *row, bool is_new,
+                        struct arena *arena)
+{
+    (void)is_new;
+    (void)arena;
+    relation->has_rowid = row[0].integer;
+    relation->is_strict = row[1].integer;
+}
+
 /* `is_new` tells `take` that the id in the first cell differs from the row before. */
 static bool ask(struct database *database, const char *sql, struct relation *relation,
                 void (*take)(struct relation *, const struct cell *, bool is_new, struct arena *),
@@ -218,16 +230,11 @@ bool catalog_describe(struct database *database, struct relation *relation, stru
     if (relation->columns)
         return true;
     const struct dialect *dialect = dialect_of(database);
-    int64_t has_rowid = 0;
-    bool ok = ask(database, dialect->columns, relation, take_column, arena, error) &&
-              ask(database, dialect->keys, relation, take_key, arena, error) &&
-              ask(database, dialect->foreign_keys, relation, take_foreign_key, arena, error) &&
-              (!database->sqlite ||
-               database_integer(database,
-                                "SELECT type = 'table' AND NOT wr FROM pragma_table_list($1)"
-                                " WHERE schema = 'main'",
-                                (const char *[]){relation->name, NULL}, &has_rowid, error));
-    relation->has_rowid = has_rowid;
+    bool ok =
+        ask(database, dialect->columns, relation, take_column, arena, error) &&
+        ask(database, dialect->keys, relation, take_key, arena, error) &&
+        ask(database, dialect->foreign_keys, relation, take_foreign_key, arena, error) &&
+        (!dialect->traits || ask(database, dialect->traits, relation, take_traits, arena, error));
     return ok || error_prefix(error, "cannot describe %s", relation->label);
 }
 

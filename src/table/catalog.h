@@ -42,6 +42,7 @@ struct relation {
     struct foreign_key *foreign_keys;
     size_t foreign_key_count;
     bool has_rowid; /* SQLite: an ordinary table, not WITHOUT ROWID */
+    bool is_strict; /* SQLite */
 };
 
 struct catalog {

@@ -326,3 +326,19 @@ def test_the_order_of_times_in_text_does_not_depend_on_the_zone(db, older, newer
     for at in (older, newer, older):
         db.load(f"id,at\n1,{at}\n", "--order-by", "at", env={"PGTZ": "America/New_York"})
     assert db.rows() == [(1, newer)]
+
+
+def test_a_swap_of_unique_values_is_explained(db):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, seat text UNIQUE)")
+    assert "under a different key" in db.refuse("id,seat\n1,a\n2,a\n")
+    db.load("id,seat\n1,a\n2,b\n")
+    message = db.refuse("id,seat\n1,b\n2,a\n")
+    assert "swap" in message and "load them with unused values" in message
+    db.load("id,seat\n1,x\n2,y\n")
+    assert db.load("id,seat\n1,b\n2,a\n") == counts(read=2, updated=2)
+
+
+def test_a_deferrable_constraint_allows_a_swap(postgres):
+    postgres.sql("CREATE TABLE t (id int PRIMARY KEY, seat text UNIQUE DEFERRABLE)")
+    postgres.load("id,seat\n1,a\n2,b\n")
+    assert postgres.load("id,seat\n1,b\n2,a\n") == counts(read=2, updated=2)

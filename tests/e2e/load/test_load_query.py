@@ -175,3 +175,19 @@ def test_sources_that_the_environment_tells_apart_have_their_own_marks(sqlite, p
         sqlite.load(None, "--from", postgres.location, "--query", QUERY, "--key", "id",
                     "--cursor", "id", env={"PGOPTIONS": f"-c search_path={schema}"})
     assert sqlite.rows() == [(1,), (9,)]
+
+
+def test_money_is_copied_as_its_amount(db, postgres):
+    postgres.sql("CREATE TABLE src (id int, v money)",
+                 "INSERT INTO src VALUES (1, '-1234567.89'), (2, '0.05'), (3, NULL)")
+    pull(db, postgres)
+    assert db.types()["v"] == ("money" if db.is_postgres else "REAL")
+    assert db.rows("id, CAST(CAST(v AS numeric) AS text)") == [
+        (1, "-1234567.89"), (2, "0.05"), (3, None)]
+    assert pull(db, postgres) == counts(read=3, unchanged=3)
+
+
+def test_an_interval_keeps_its_sign_whatever_the_style_of_the_source(postgres):
+    postgres.load(None, "--from", postgres.location + "?options=-cintervalstyle%3Dsql_standard",
+                  "--query", "SELECT 1 AS id, -interval '1 day 2 hours' AS v", "--key", "id")
+    assert postgres.rows("v::text") == [("-1 days -02:00:00",)]

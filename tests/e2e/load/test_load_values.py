@@ -1,5 +1,6 @@
 """Types, and values that must survive."""
 import datetime
+import json
 from decimal import Decimal
 
 import pytest
@@ -188,3 +189,91 @@ def test_a_time_of_day_loses_nothing(postgres, value, cause):
     message = postgres.refuse(text)
     assert "in.csv:5: " in message and cause in message
     assert postgres.load(text, "--type", "v=time")["inserted"] == 4
+
+
+@pytest.mark.parametrize("value", ["1.10", "1.0", '" 12"', "1.5e3"])
+def test_a_column_that_may_be_for_text_keeps_the_spelling(sqlite, value):
+    sqlite.sql("CREATE TABLE t (id integer PRIMARY KEY, v STRING)")
+    text = f"id,v\n1,1.5\n2,12\n3,{value}\n"
+    assert "in.csv:4: " in (message := sqlite.refuse(text)) and "respelt" in message
+    assert sqlite.load(text, "--type", "v=numeric")["inserted"] == 3
+
+
+def test_choosing_text_does_not_allow_a_real_column_to_round(sqlite):
+    sqlite.sql("CREATE TABLE t (id integer PRIMARY KEY, v real)")
+    assert "would be rounded" in sqlite.refuse("id,v\n1,9007199254740993\n", "--type", "v=text")
+    sqlite.load("id,v\n1,19.90\n2,none\n", "--type", "v=text")
+    assert sqlite.rows() == [(1, 19.9), (2, "none")]
+
+
+def test_an_empty_rowid_is_not_numbered(sqlite):
+    sqlite.sql("CREATE TABLE t (id integer PRIMARY KEY, mail text UNIQUE)")
+    assert 'in.csv:3: column "id" is empty' in sqlite.refuse("id,mail\n1,a\n,b\n", "--key", "mail")
+
+
+@pytest.mark.parametrize("rule, value", [("NOT NULL ON CONFLICT REPLACE DEFAULT 0", ""),
+                                         ("UNIQUE ON CONFLICT REPLACE", "5"),
+                                         ("UNIQUE ON CONFLICT IGNORE", "5")])
+def test_a_trigger_does_not_let_conflict_rules_drop_data(sqlite, rule, value):
+    sqlite.sql(f"CREATE TABLE t (id integer PRIMARY KEY, v int {rule})",
+               "CREATE TRIGGER note AFTER INSERT ON t BEGIN SELECT 1; END")
+    assert "in.csv:3: " in sqlite.refuse(f"id,v\n1,5\n2,{value}\n")
+
+
+ALTERED = [
+    ("name", "é" * 31 + "x", "é" * 32, "too long"),
+    ('"char"', "y", "yes", "too long"),
+    ("oid", "7", "-1", "out of range"),
+    ("money", "1234.50", "1.255", "be rounded"),
+    ("timetz(1)", "09:30:00.5+02", "09:30:00.25+02", "be rounded"),
+    ("interval", "1.5 days 00:00:00.000001", "00:00:00.0000001", "be rounded"),
+    ("interval day", "3 days", "3 days 04:00", "be rounded"),
+    ("interval(0)", "1.5 hours", "1.5 seconds", "be rounded"),
+    ("timestamp", "2016-12-31 23:59:00", "2016-12-31 23:59:60", "be rounded"),
+    ("date", "0044-03-15 BC", "0044-03-15 12:00:00 BC", "time of day"),
+    ("jsonb", '{"a": {"a": 1}}', '[{"a": 1, "a": 2}]', "two members"),
+    ("cents[]", "[0:1]={1.25, NULL}", "{{1},{1.255}}", "be rounded"),
+    ("real[]", "{0.5,NaN}", "{16777217}", "be rounded"),
+    ("money[]", "{$1.25}", "{1.255}", "be rounded"),
+    ("varchar(3)[]", '{ "a,b" , "\\"\\"x",NULL}', '{"abc "}', "too long"),
+    ("date[]", "{2026-06-02,infinity}", "{01/02/2026}", "not a time"),
+    ("daterange", "empty", "[2026-06-02 09:30,)", "time of day"),
+    ("tsmultirange", '{["2026-06-02 09:30",), (,2020-01-01]}', "{(,2026-06-02T09:30Z)}", "zone"),
+    ("price[]", '{"(\\"a,\\"\\"b\\",1.25)","(,)"}', '{"(a,1.255)"}', "be rounded"),
+]
+
+
+def test_postgres_types_that_drop_things_unasked(postgres):
+    def row(values):
+        return json.dumps({"id": 1, **{f"v{n}": value for n, value in enumerate(values)}})
+
+    columns = ", ".join(f"v{n} {case[0]}" for n, case in enumerate(ALTERED))
+    postgres.sql("CREATE DOMAIN cents AS numeric(10,2)",
+                 "CREATE TYPE price AS (label text, amount cents)",
+                 f"CREATE TABLE t (id int PRIMARY KEY, {columns})")
+    good = [case[1] for case in ALTERED]
+    for n, (column, _, bad, cause) in enumerate(ALTERED):
+        assert cause in postgres.refuse(row([*good[:n], bad])), column
+    postgres.load(row(good))
+    assert postgres.load(row(good)) == counts(read=1, unchanged=1)
+
+
+def test_what_only_the_server_can_check_has_a_line_and_a_remedy(postgres):
+    postgres.sql("CREATE TABLE t (id int PRIMARY KEY, v money)")
+    text = "id,v\n2,1.255\n1,1\n"
+    message = postgres.refuse(text)
+    assert 'in.csv:2: column "v" is money' in message and "--type 'v=numeric'" in message
+    postgres.load(text, "--type", "v=numeric", "--mode", "partition", "--partition", "v")
+    assert postgres.rows("v::numeric") == [(1,), (Decimal("1.26"),)]
+
+
+def test_a_change_that_a_collation_ignores_is_written(postgres):
+    postgres.sql("CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2', "
+                 "deterministic = false)",
+                 "CREATE TABLE t (id int PRIMARY KEY, v text COLLATE loose)")
+    postgres.load("id,v\n1,mcdonald\n")
+    assert postgres.load("id,v\n1,McDonald\n") == counts(read=1, updated=1)
+
+
+def test_a_name_that_postgres_would_cut_is_no_table(postgres):
+    assert "keep it to 63 bytes" in postgres.refuse("id\n1\n", "--key", "id", "--table", "t" * 64)
