@@ -81,10 +81,15 @@ FORWARD(char *, PQresStatus, (ExecStatusType a), (a))
 FORWARD_VOID(PQreset, (PGconn *a), (a))
 FORWARD(char *, PQresultErrorField, (const PGresult *a, int b), (a, b))
 FORWARD(ExecStatusType, PQresultStatus, (const PGresult *a), (a))
+FORWARD(int, PQsendPrepare,
+        (PGconn *a, const char *b, const char *c, int d, const Oid *e), (a, b, c, d, e))
 FORWARD(int, PQsendQuery, (PGconn *a, const char *b), (a, b))
 FORWARD(int, PQsendQueryParams,
         (PGconn *a, const char *b, int c, const Oid *d, texts e, const int *f, const int *g, int h),
         (a, b, c, d, e, f, g, h))
+FORWARD(int, PQsendQueryPrepared,
+        (PGconn *a, const char *b, int c, texts d, const int *e, const int *f, int g),
+        (a, b, c, d, e, f, g))
 FORWARD(PQnoticeProcessor, PQsetNoticeProcessor,
         (PGconn *a, PQnoticeProcessor b, void *c), (a, b, c))
 FORWARD(int, PQsetSingleRowMode, (PGconn *a), (a))

@@ -87,6 +87,11 @@ PGconn *postgres_connect(const char *url, struct error *error)
     return NULL;
 }
 
+bool postgres_is_direct(const PGconn *connection, int64_t process)
+{
+    return process == PQbackendPID(connection);
+}
+
 bool postgres_check(const PGconn *connection, const PGresult *result, struct error *error)
 {
     ExecStatusType status = PQresultStatus(result);
@@ -144,18 +149,13 @@ struct slice postgres_value(const PGresult *result, int row, int column)
     return slice_make(PQgetvalue(result, row, column), (size_t)PQgetlength(result, row, column));
 }
 
-static void append_doubling(struct buffer *out, struct slice text, const char *special)
-{
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] && strchr(special, text.data[i]))
-            buffer_append_byte(out, text.data[i]);
-        buffer_append_byte(out, text.data[i]);
-    }
-}
-
 void postgres_quote_name(struct buffer *out, struct slice name)
 {
     buffer_append_byte(out, '"');
-    append_doubling(out, name, "\"");
+    for (size_t i = 0; i < name.size; i++) {
+        if (name.data[i] == '"')
+            buffer_append_byte(out, '"');
+        buffer_append_byte(out, name.data[i]);
+    }
     buffer_append_byte(out, '"');
 }

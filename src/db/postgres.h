@@ -6,9 +6,24 @@
 
 #include <libpq-fe.h>
 
+enum postgres_type {
+    POSTGRES_BOOLEAN = 16,
+    POSTGRES_BYTEA = 17,
+    POSTGRES_BIGINT = 20,
+    POSTGRES_INTEGER = 23,
+    POSTGRES_TEXT = 25,
+};
+enum { POSTGRES_BINARY = 1 }; /* the format of a value */
+
+#define POSTGRES_NO_SUCH_STATEMENT "26000"
+
 /* Speaks UTF-8, prints no notices, and gives each host 5 seconds unless the URL says otherwise.
  * Of several hosts it takes the one that can write. End it with PQfinish. */
 PGconn *postgres_connect(const char *url, struct error *error);
+
+/* Whether statements can stay prepared, given what pg_backend_pid() says. A pooler, which may move
+ * the session between servers, makes up the process id that it gives at the start. */
+bool postgres_is_direct(const PGconn *connection, int64_t process);
 
 /* One statement, with $1... as text; a NULL value is SQL's null. The caller clears the result.
  * NULL on failure. Starting a COPY counts as success. */

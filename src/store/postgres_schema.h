@@ -8,8 +8,10 @@
  * Being a function, it keeps its plans behind a pooler that has no prepared statements. */
 #pragma once
 
-#define POSTGRES_FORMAT "1"
+#include "db/postgres_link.h"
+
 #define POSTGRES_FOREVER "4503599627370496"
 
-/* Creates it all unless it is there. Any number of processes may run it at once. */
-extern const char postgres_schema[];
+/* Refuses a store that is newer, damaged or missing. With `may_change` it creates a missing one,
+ * and brings the function up to date. Any number of processes may do so at once. */
+bool postgres_schema_check(struct postgres_link *link, bool may_change, struct error *error);

@@ -31,6 +31,12 @@ bool remote_apply(struct backend *backend, struct row_op *first, struct error *e
 /* How many of the sorted operations, at least one, have the slot of the first. */
 size_t remote_slot_length(struct row_op *const *ops, size_t count);
 
+/* Whether the operation writes its row, and not only names its address. */
+static inline bool remote_has_row(const struct row_op *op)
+{
+    return op->verb == ROW_INSERT || op->verb == ROW_REPLACE;
+}
+
 /* Big-endian numbers of `size` bytes, which both servers read. */
 void remote_put_number(struct buffer *out, uint64_t value, size_t size);
 uint64_t remote_number(struct slice bytes);

@@ -8,10 +8,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { TYPE_BYTEA = 17, TYPE_BIGINT = 20, TYPE_TEXT = 25, BINARY = 1 };
-
-#define NO_SUCH_STATEMENT "26000"
-
 struct postgres_session {
     idem_tx tx;
     PGconn *connection;
@@ -43,7 +39,7 @@ static idem_status check(const PGconn *connection, const PGresult *result, idem_
         return IDEM_OK;
     /* A serialization failure or a deadlock, a lock timeout, and a DISCARD ALL. */
     if (postgres_state_is(result, "40") || postgres_state_is(result, "55P03") ||
-        postgres_state_is(result, NO_SUCH_STATEMENT))
+        postgres_state_is(result, POSTGRES_NO_SUCH_STATEMENT))
         return status_fail(error, IDEM_BUSY, "%s; roll back and try again", cause.message);
     return status_from(error, IDEM_STORE_FAILED, &cause);
 }
@@ -69,15 +65,15 @@ static void add_argument(struct arguments *arguments, const struct parameter *va
 {
     int i = arguments->count++;
     struct slice bytes = value->bytes;
-    arguments->types[i] = value->type == PARAMETER_TEXT ? TYPE_TEXT : TYPE_BYTEA;
+    arguments->types[i] = value->type == PARAMETER_TEXT ? POSTGRES_TEXT : POSTGRES_BYTEA;
     if (value->type == PARAMETER_INTEGER) {
-        arguments->types[i] = TYPE_BIGINT;
+        arguments->types[i] = POSTGRES_BIGINT;
         arguments->integers[i] = htobe64((uint64_t)value->integer);
         bytes = slice_make(&arguments->integers[i], sizeof(uint64_t));
     }
     arguments->values[i] = bytes.size ? bytes.data : "";
     arguments->lengths[i] = (int)bytes.size;
-    arguments->formats[i] = BINARY;
+    arguments->formats[i] = POSTGRES_BINARY;
 }
 
 static struct words name_of(const struct postgres_session *session, int statement)
@@ -101,7 +97,7 @@ static PGresult *send_statement(struct postgres_session *session, enum statement
     const char *sql = statement_sql(statement);
     if (!session->prepares)
         return PQexecParams(connection, sql, arguments->count, arguments->types, arguments->values,
-                            arguments->lengths, arguments->formats, BINARY);
+                            arguments->lengths, arguments->formats, POSTGRES_BINARY);
     struct words name = name_of(session, (int)statement);
     forget_if_reconnected(session);
     if (!session->prepared[statement]) {
@@ -113,7 +109,7 @@ static PGresult *send_statement(struct postgres_session *session, enum statement
         session->prepared[statement] = true;
     }
     return PQexecPrepared(connection, name.text, arguments->count, arguments->values,
-                          arguments->lengths, arguments->formats, BINARY);
+                          arguments->lengths, arguments->formats, POSTGRES_BINARY);
 }
 
 static bool read_answer(idem_tx *tx, PGresult *result, struct answer *answer)
@@ -124,7 +120,7 @@ static bool read_answer(idem_tx *tx, PGresult *result, struct answer *answer)
         struct cell *cell = &answer->cells[i];
         uint64_t integer;
         cell->bytes = postgres_value(result, 0, i);
-        if (PQftype(result, i) == TYPE_BIGINT && cell->bytes.size == sizeof integer) {
+        if (PQftype(result, i) == POSTGRES_BIGINT && cell->bytes.size == sizeof integer) {
             memcpy(&integer, cell->bytes.data, sizeof integer);
             cell->integer = (int64_t)be64toh(integer);
         }
@@ -143,7 +139,7 @@ static idem_status run(idem_tx *tx, enum statement statement, const struct param
         add_argument(&arguments, &values[i]);
     PGresult *result = send_statement(session, statement, &arguments);
     idem_status status = check(session->connection, result, error);
-    if (postgres_state_is(result, NO_SUCH_STATEMENT))
+    if (postgres_state_is(result, POSTGRES_NO_SUCH_STATEMENT))
         session->prepares = false; /* whoever dropped them will do so again */
     if (!status && !read_answer(tx, result, answer))
         status = status_no_memory(error);
@@ -164,15 +160,13 @@ static void close_session(idem_tx *tx)
     }
 }
 
-/* A pooler, which may move the connection between servers, makes up the process id that it gives at
- * the start. Only without one do statements stay prepared. */
 static bool is_direct(PGconn *connection)
 {
     int64_t server = 0;
     PGresult *result = PQexec(connection, "SELECT pg_backend_pid()");
     bool direct = PQntuples(result) == 1 &&
                   slice_to_integer(postgres_value(result, 0, 0), &server) &&
-                  server == PQbackendPID(connection);
+                  postgres_is_direct(connection, server);
     PQclear(result);
     return direct;
 }

@@ -9,6 +9,8 @@ from support.owners import CLIENT, Owner, act
 from support.programs import ROOT, run
 from support.servers import PgBouncer, Postgres, sql
 
+FORMAT_1 = (ROOT / "tests/formats/1/postgres.sql").read_text()
+
 
 def refusal(url):
     return run(CLIENT, url, "brief", status=2).stderr
@@ -135,8 +137,43 @@ def test_errors_hold_no_password(shared_postgres, credentials, query):
     assert address in message and "hunter2" not in message and message.count("\n") == 1
 
 
+def function_text(url):
+    return sql(url, "SELECT prosrc FROM pg_proc WHERE proname = 'idem_store_apply'")
+
+
+def test_only_its_owner_brings_the_function_up_to_date(postgres_url, build, idem):
+    sql(postgres_url, FORMAT_1)
+    first = function_text(postgres_url)
+    role = "clerk_" + postgres_url.rpartition("/")[2]
+    sql(postgres_url, f"CREATE ROLE {role} LOGIN; REVOKE CREATE ON SCHEMA public FROM PUBLIC;"
+                      f"GRANT ALL ON idem_store_format, idem_store_rows TO {role}")
+    url = postgres_url.replace("//postgres@", f"//{role}@")
+    idem("keys", "list", "--store", postgres_url)
+    run(build / "store_contract", url)
+    sql(postgres_url, f"ALTER FUNCTION idem_store_apply OWNER TO {role}")
+    assert act(url, "done key=paid") == ["replayed 201 receipt"]
+    assert function_text(postgres_url) == first
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda _: act(postgres_url, "done key=paid"), range(4))) == [
+            ["replayed 201 receipt"]] * 4
+    assert "revision 2" in function_text(postgres_url)[0][0]
+
+
+def test_plans_made_for_an_empty_table_read_only_the_rows_asked_for(postgres_url, wait_until):
+    def counts():
+        return sql(postgres_url, "SELECT n_tup_del, seq_tup_read + idx_tup_fetch "
+                                 "FROM pg_stat_user_tables WHERE relname = 'idem_store_rows'")[0]
+    act(postgres_url)
+    sql(postgres_url, "VACUUM ANALYZE idem_store_rows")
+    moves = ["done key=k{}", "done key=k{} caller=bob", "release key=other{}"]
+    act(postgres_url, *(move.format(number) for number in range(50) for move in moves))
+    wait_until(lambda: counts()[0] == 50)
+    assert counts()[1] < 50 * 15
+
+
 def test_format_1_still_opens(postgres_url, idem):
-    sql(postgres_url, (ROOT / "tests/formats/1/postgres.sql").read_text())
+    sql(postgres_url, FORMAT_1)
     assert act(postgres_url, "done key=paid", "done key=paid caller=bob", "done key=lost",
                "done key=new") == ["replayed 201 receipt", "replayed 201 other", "unknown",
                                    "written"]
