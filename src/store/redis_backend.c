@@ -1,7 +1,5 @@
-/* Rows in Redis. A batch is one call of the script in redis_script.h, so one round trip and one
- * sync of the append-only file. On a cluster it is one call for each slot, sent together. Redis
- * removes expired keys by itself. */
-#include "db/redis.h"
+/* Rows in Redis: opening, scanning and upkeep. Redis removes expired keys by itself. */
+#include "store/redis_batch.h"
 #include "store/redis_script.h"
 #include "store/remote.h"
 
@@ -9,16 +7,12 @@
 #include <search.h>
 #include <stdlib.h>
 
-#define ROW_PREFIX "idem:row:"
-#define UNSETTLED_KEY "idem:unsettled"
-#define FORMAT_KEY "idem:format"
 #define FORMAT "1"
 
 struct redis_store {
     struct remote remote;
     struct redis *redis;
     struct redis_script script;
-    struct buffer text;
     uint64_t purge_cursor;
 };
 
@@ -32,177 +26,18 @@ static bool connect_redis(struct remote *remote, struct error *error)
     return redis_ready(store_of(&remote->backend)->redis, error);
 }
 
-/* A cluster has none, since a script there cannot write to a key of another slot. */
-static bool has_index(const struct redis_store *store)
+static bool run_batch(struct redis_store *store, struct row_op **ops, size_t count, bool listing,
+                      struct error *error)
 {
-    return !redis_is_cluster(store->redis);
-}
-
-/* Requests */
-
-/* Moves what has been written to store->text into `word`. */
-static bool take_word(struct redis_store *store, struct slice *word)
-{
-    *word = slice_make(store->text.data, store->text.size);
-    bool kept = !store->text.failed && arena_try_keep(&store->remote.scratch, word);
-    buffer_clear(&store->text);
-    return kept;
-}
-
-static void write_verb(struct buffer *out, const struct row_op *op, bool listing)
-{
-    static const char verbs[] = {
-        [ROW_GET] = 'g', [ROW_INSERT] = 'i', [ROW_REPLACE] = 'r', [ROW_DELETE] = 'd'};
-    buffer_append(out, listing ? SLICE("l") : slice_make(&verbs[op->verb], 1));
-}
-
-static void write_request(struct buffer *out, const struct row_op *op)
-{
-    buffer_append(out, digest_slice(&op->row.caller));
-    if (op->verb == ROW_REPLACE || op->verb == ROW_DELETE)
-        remote_put_number(out, op->expected, 8);
-    for (size_t i = 0; op->verb == ROW_INSERT && i < op->known_count; i++)
-        remote_put_number(out, op->known[i], 8);
-}
-
-static void write_row(struct buffer *out, const struct row *row)
-{
-    remote_put_number(out, (uint64_t)row->keep, 8);
-    buffer_append(out, digest_slice(&row->caller));
-    remote_put_number(out, row->stamp, 8);
-    remote_put_number(out, row->unsettled, 1);
-    remote_put_number(out, row->head.size, 4);
-    buffer_append(out, row->head);
-    buffer_append(out, row->body);
-}
-
-/* False without memory. */
-static bool build_call(struct redis_store *store, struct row_op *const *ops, size_t count,
-                       bool listing, struct redis_call *call)
-{
-    struct slice *keys = arena_try(&store->remote.scratch, (3 * count + 4) * sizeof *keys);
-    if (!keys)
-        return false;
-    size_t key_count = count + (has_index(store) ? 2 : 0);
-    *call = (struct redis_call){&store->script, keys, key_count, key_count + 2 + 2 * count};
-    keys[count] = SLICE(FORMAT_KEY);
-    keys[count + 1] = SLICE(UNSETTLED_KEY);
-    struct slice *argument = keys + key_count;
-    buffer_append_text(&store->text, has_index(store) ? "x" : "");
-    buffer_append_text(&store->text, redis_is_relaxed(store->redis) ? "e" : "");
-    buffer_append_text(&store->text, store->remote.full ? "f" : "");
-    buffer_append_text(&store->text, redis_waits_for_replicas(store->redis) && !listing ? "r" : "");
-    bool built = take_word(store, argument++);
-    for (size_t i = 0; i < count; i++)
-        write_verb(&store->text, ops[i], listing);
-    built &= take_word(store, argument++);
-    for (size_t i = 0; built && i < count; i++) {
-        buffer_append(&store->text, SLICE(ROW_PREFIX));
-        buffer_append_hex(&store->text, digest_slice(&ops[i]->row.slot));
-        built &= take_word(store, &keys[i]);
-        write_request(&store->text, ops[i]);
-        built &= take_word(store, argument++);
-        if (ops[i]->verb == ROW_INSERT || ops[i]->verb == ROW_REPLACE)
-            write_row(&store->text, &ops[i]->row);
-        built &= take_word(store, argument++);
-    }
-    if (!built || store->text.capacity > MIB)
-        buffer_free(&store->text);
-    return built;
-}
-
-/* Replies */
-
-static struct slice take(struct slice *rest, size_t size)
-{
-    struct slice first = slice_first(*rest, size);
-    *rest = slice_from(*rest, size);
-    return first;
-}
-
-/* The script has checked the format and the sizes. */
-static bool add_row(struct row_op *op, struct slice rest)
-{
-    struct row row = {.slot = op->row.slot};
-    take(&rest, 1);
-    row.written_at = (int64_t)(remote_number(take(&rest, 8)) % FOREVER);
-    uint64_t keep = remote_number(take(&rest, 8));
-    row.keep = keep < FOREVER ? (int64_t)keep : FOREVER;
-    struct slice caller = take(&rest, sizeof row.caller);
-    if (caller.size > 0)
-        memcpy(&row.caller, caller.data, caller.size);
-    row.stamp = remote_number(take(&rest, 8));
-    row.unsettled = remote_number(take(&rest, 1));
-    size_t head_size = remote_number(take(&rest, 4));
-    row.head = take(&rest, head_size);
-    row.body = rest;
-    return backend_add_found(op, &row);
-}
-
-static bool read_answer(struct redis_store *store, const redisReply *answer, struct row_op *op,
-                        struct error *error)
-{
-    op->found_count = 0;
-    if (answer->type == REDIS_REPLY_INTEGER) {
-        op->result = answer->integer ? ROW_APPLIED : ROW_FULL;
-        return true;
-    }
-    if (answer->type != REDIS_REPLY_ARRAY) {
-        if (slice_contains_fold(redis_text(answer), "READONLY"))
-            redis_disconnect(store->redis);
-        return error_set(error, "%.*s", SLICE_ARGS(redis_text(answer)));
-    }
-    for (size_t i = 0; i < answer->elements; i++)
-        if (!add_row(op, redis_text(answer->element[i])))
-            return error_set(error, "out of memory");
-    op->result = ROW_FOUND;
-    return true;
-}
-
-static bool read_call(struct redis_store *store, const struct redis_call *call, struct row_op **ops,
-                      size_t count, struct error *error)
-{
-    if (!redis_has_items(call->reply, count + 1))
-        return error_set(error, "the server's reply is not what the script returns");
-    bool answered = true;
-    for (size_t i = 0; i < count; i++) {
-        ops[i]->now = call->reply->element[count]->integer;
-        answered &= read_answer(store, call->reply->element[i], ops[i], error);
-    }
-    return answered;
-}
-
-/* Operations on one slot share a call, since calls keep no order. */
-static size_t call_length(const struct redis_store *store, struct row_op *const *ops, size_t count)
-{
-    return redis_is_cluster(store->redis) ? remote_slot_length(ops, count) : count;
-}
-
-static bool run_operations(struct redis_store *store, struct row_op **ops, size_t count,
-                           bool listing, struct error *error)
-{
-    struct redis_call *calls = arena_try(&store->remote.scratch, count * sizeof *calls);
-    size_t call_count = 0;
-    for (size_t at = 0, length; at < count; at += length) {
-        length = call_length(store, ops + at, count - at);
-        if (!calls || !build_call(store, ops + at, length, listing, &calls[call_count++]))
-            return error_set(error, "out of memory");
-    }
-    bool answered = redis_run(store->redis, calls, call_count, error);
-    for (size_t i = 0, at = 0; i < call_count; i++) {
-        size_t length = call_length(store, ops + at, count - at);
-        if (calls[i].reply)
-            answered &= read_call(store, &calls[i], ops + at, length, error);
-        freeReplyObject(calls[i].reply);
-        at += length;
-    }
-    return answered;
+    const struct redis_batch batch = {store->redis, &store->script, &store->remote.scratch,
+                                      store->remote.full, listing};
+    return redis_batch_apply(&batch, ops, count, error);
 }
 
 static bool apply_part(struct remote *remote, struct row_op **ops, size_t count,
                        struct error *error)
 {
-    return run_operations(store_of(&remote->backend), ops, count, false, error);
+    return run_batch(store_of(&remote->backend), ops, count, false, error);
 }
 
 /* Scanning */
@@ -218,7 +53,7 @@ struct scan {
 
 static bool slot_of_key(struct slice key, struct digest *slot)
 {
-    struct slice digits = slice_from(key, sizeof ROW_PREFIX - 1);
+    struct slice digits = slice_from(key, sizeof REDIS_ROW_PREFIX - 1);
     if (digits.size != 2 * sizeof *slot)
         return false;
     for (size_t i = 0; i < sizeof *slot; i++) {
@@ -272,7 +107,7 @@ static bool visit_keys(struct scan *scan, const redisReply *keys, struct error *
         ops[count] = &room[count];
         count += slot_of_key(redis_text(keys->element[i]), &room[count].row.slot);
     }
-    if (!run_operations(scan->store, ops, count, true, error))
+    if (!run_batch(scan->store, ops, count, true, error))
         return false;
     for (size_t i = 0; i < count; i++)
         if (!visit_slot(scan, ops[i]))
@@ -285,8 +120,10 @@ static bool scan_page(struct scan *scan, struct redis_node *node, uint64_t *curs
                       struct error *error)
 {
     char command[96];
-    snprintf(command, sizeof command, "%s %" PRIu64 " MATCH " ROW_PREFIX "* COUNT 256",
-             scan->only_unsettled && has_index(scan->store) ? "SSCAN " UNSETTLED_KEY : "SCAN",
+    snprintf(command, sizeof command, "%s %" PRIu64 " MATCH " REDIS_ROW_PREFIX "* COUNT 256",
+             scan->only_unsettled && redis_batch_has_index(scan->store->redis)
+                 ? "SSCAN " REDIS_UNSETTLED_KEY
+                 : "SCAN",
              *cursor);
     redisReply *page = redis_node_ready(node, error) ? redis_node_ask(node, command, error) : NULL;
     if (!page)
@@ -366,7 +203,7 @@ static bool purge(struct backend *backend, bool *more, struct error *error)
     struct redis_store *store = store_of(backend);
     struct scan scan = {store, .only_unsettled = true, .stopped = true};
     *more = false;
-    return !has_index(store) ||
+    return !redis_batch_has_index(store->redis) ||
            (remote_connect(&store->remote, error) &&
             scan_page(&scan, redis_next_primary(store->redis, NULL), &store->purge_cursor, error));
 }
@@ -374,12 +211,12 @@ static bool purge(struct backend *backend, bool *more, struct error *error)
 static bool check_format(struct redis_store *store, bool must_exist, struct error *error)
 {
     struct redis_script script;
-    const struct slice words[] = {SLICE(FORMAT_KEY), must_exist ? SLICE("") : SLICE(FORMAT)};
+    const struct slice words[] = {SLICE(REDIS_FORMAT_KEY), must_exist ? SLICE("") : SLICE(FORMAT)};
     struct redis_call call = {&script, words, 1, COUNT_OF(words), .by_source = true};
     if (!redis_script_init(&script, redis_format_script))
         return error_set(error, "out of memory");
     if (!redis_run(store->redis, &call, 1, error))
-        return error_prefix(error, "cannot read " FORMAT_KEY);
+        return error_prefix(error, "cannot read " REDIS_FORMAT_KEY);
 
     struct slice format = redis_text(call.reply);
     bool ours = slice_is(format, FORMAT);
@@ -387,7 +224,7 @@ static bool check_format(struct redis_store *store, bool must_exist, struct erro
     if (call.reply->type == REDIS_REPLY_NIL)
         error_write(error, "this database holds no store; check the host and the database number");
     else if (!slice_to_integer(format, &number))
-        error_write(error, FORMAT_KEY " is damaged or not idem's; use another database");
+        error_write(error, REDIS_FORMAT_KEY " is damaged or not idem's; use another database");
     else if (!ours)
         error_write(error,
                     "the store has format %lld, from a newer idem; this one reads format " FORMAT
@@ -401,7 +238,6 @@ static void close_redis(struct backend *backend)
 {
     struct redis_store *store = store_of(backend);
     redis_close(store->redis);
-    buffer_free(&store->text);
     arena_free(&store->remote.scratch);
     free(store);
 }

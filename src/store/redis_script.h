@@ -8,9 +8,9 @@
  *
  * ARGV[1] holds flags: "f" if the store is full, "r" if replicas must confirm, "e" if it may have
  * been emptied, and "x" if KEYS end with the format's key and the set of keys that may hold an
- * unsettled row. ARGV[2] has a verb for each other
- * key: g, i, r, d, or l to list rows without bodies. Two arguments follow for each: the caller with
- * the known or expected stamps, and the row to write from `keep` on.
+ * unsettled row. ARGV[2] has a verb for each other key: g, i, r, d, or l to list rows without
+ * bodies. Two arguments follow for each: the caller with the known or expected stamps, and the row
+ * to write from `keep` on. Operations on one key stand together.
  *
  * The reply has an item for each key: 1 for applied, 0 for full, the rows found, or an error. The
  * server's time comes last. */
