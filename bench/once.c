@@ -1,155 +1,127 @@
-/* Keys a second from many threads: bench_once idem|hand FILE THREADS  SECONDS
+/* Keys a second: bench_once idem|hand STORE THREADS SECONDS [new|replay [RESULT_BYTES]]
  *
- * "hand" is what one would write instead: an INSERT before the work and an UPDATE after it, each
- * committed with fsync. Its threads queue for one connection, which beats a connection each and
- * SQLite's busy sleeps.
- *
- * bench_once fill FILE KEYS makes a store of that many finished keys, in large batches. */
-#include "base/clock.h"
+ * "hand" is what one would write instead: a durable claim before the work and a durable result
+ * after it, with no lease. On a server each thread has a connection; on a file they share one. */
 #include "base/hash.h"
-#include "base/random.h"
-#include "db/sqlite.h"
+#include "harness.h"
 #include "idem.h"
-#include "once/seek.h"
 
-#include <inttypes.h>
-#include <pthread.h>
-#include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-
-enum { MOST_THREADS = 1024, FILL_BATCH = 100000 };
+enum { REPLAYED_KEYS = 256, REPLAYED_BYTES = 8 * MIB };
 
 static const char request[100];
-static const char reply[100];
-static const char *path;
+static struct slice reply;
 static idem_store *store;
-static int64_t until;
-
-static atomic_long keys;
-static pthread_mutex_t writer = PTHREAD_MUTEX_INITIALIZER;
-static sqlite3_stmt *claim;
-static sqlite3_stmt *finish;
-
-static bool next_key(uint64_t *random, char key[static 32])
-{
-    snprintf(key, 32, "%016" PRIx64, random_next(random));
-    return clock_steady() < until;
-}
+static struct connection connections[MOST_THREADS];
+static bool (*once)(struct worker *worker, const char *key); /* true if the work ran */
+static uint64_t first_seed;
+static uint64_t keys_each;
 
 static idem_answer work(void *context, const idem_attempt *attempt, idem_result *result)
 {
-    idem_result_set(result, 0, (idem_bytes){reply, sizeof reply});
+    idem_result_set(result, 0, (idem_bytes){reply.data, reply.size});
     return IDEM_YES;
 }
 
-static void *with_idem(void *unused)
+static bool with_idem(struct worker *worker, const char *key)
 {
-    uint64_t random = random_seed();
-    for (char key[32]; next_key(&random, key); keys++)
-        CHECK(idem_once(store, key, (idem_bytes){request, sizeof request}, work, NULL, NULL, NULL,
-                        NULL) == IDEM_OK);
-    return NULL;
+    idem_result result;
+    idem_status status = idem_once(store, key, (idem_bytes){request, sizeof request}, work, NULL,
+                                   NULL, &result, NULL);
+    CHECK(status >= 0 && result.size == reply.size);
+    idem_result_free(&result);
+    return status == IDEM_OK;
 }
 
-static sqlite3 *open_by_hand(void)
+static bool with_sql(struct worker *worker, const char *key)
 {
-    struct error error;
-    sqlite3 *db = must(sqlite_open(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, HOUR, &error));
-    CHECK(sqlite_exec(db,
-                      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                      "CREATE TABLE IF NOT EXISTS keys (key TEXT PRIMARY KEY, request, result)"
-                      " WITHOUT ROWID",
-                      &error));
-    claim = must(sqlite_prepare(
-        db, "INSERT INTO keys (key, request) VALUES (?1, ?2) ON CONFLICT DO NOTHING", &error));
-    finish = must(sqlite_prepare(db, "UPDATE keys SET result = ?2 WHERE key = ?1", &error));
-    return db;
-}
-
-static void write_by_hand(sqlite3_stmt *statement, const char *key, struct slice bytes)
-{
-    struct error error;
-    pthread_mutex_lock(&writer);
-    sqlite_bind_text(statement, 1, slice_of(key));
-    sqlite_bind_blob(statement, 2, bytes);
-    CHECK(sqlite_run(statement, &error));
-    pthread_mutex_unlock(&writer);
-}
-
-static void *by_hand(void *unused)
-{
-    uint64_t random = random_seed();
-    for (char key[32]; next_key(&random, key); keys++) {
-        struct digest digest = hash_of(slice_make(request, sizeof request));
-        write_by_hand(claim, key, digest_slice(&digest));
-        write_by_hand(finish, key, slice_make(reply, sizeof reply));
+    struct connection *db = &connections[connections->sqlite ? 0 : worker->number];
+    struct digest digest = hash_of(slice_make(request, sizeof request));
+    take_turn(db, true);
+    bool fresh = SQL(db, "INSERT INTO keys (key, request) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+                     TEXT(key), BLOB(digest_slice(&digest)))
+                     .rows;
+    CHECK(fresh ||
+          SQL(db, "SELECT request, result FROM keys WHERE key = $1", TEXT(key)).size == reply.size);
+    take_turn(db, false);
+    if (fresh) {
+        take_turn(db, true);
+        CHECK(SQL(db, "UPDATE keys SET result = $1 WHERE key = $2", BLOB(reply), TEXT(key)).rows);
+        take_turn(db, false);
     }
-
-    return NULL;
+    return fresh;
 }
 
-static struct row_op *new_insert(struct arena *arena, long number)
+/* One value holds the request's digest and the result, for which the reply's first bytes stand. */
+static bool with_redis(struct worker *worker, const char *key)
 {
-    struct record record = {
-        .terms = seek_terms("run", arena_format(arena, "filler-%ld", number), SECOND),
-        .state = RECORD_DONE,
-        .stamp = (uint64_t)number,
-        .attempt = 1,
-        .result.bytes = slice_make(reply, sizeof reply),
-    };
-    struct buffer head = {0};
-    struct row_op *op = ARENA_NEW(arena, struct row_op);
-    *op = (struct row_op){.verb = ROW_INSERT, .arena = arena};
-    CHECK(record_to_row(&record, &head, &op->row));
-    op->row.head = arena_copy(arena, op->row.head);
-    buffer_free(&head);
-    return op;
+    redisContext *redis = connections[worker->number].redis;
+    struct digest digest = hash_of(slice_make(request, sizeof request));
+    struct outcome stored =
+        outcome_of(redisCommand(redis, "SET %s %b NX GET", key, &digest, sizeof digest));
+    if (stored.rows)
+        CHECK(stored.size == reply.size);
+    else
+        outcome_of(redisCommand(redis, "SET %s %b", key, reply.data, reply.size));
+    return !stored.rows;
 }
 
-static int fill(long left)
+static void new_key(struct worker *worker)
 {
-    struct error error;
-    struct store *filled = must(store_open(&(struct store_settings){.location = path}, &error));
-    while (left) {
-        struct arena arena = {0};
-        struct row_op *batch = NULL;
-        for (int i = 0; i < FILL_BATCH && left; i++) {
-            struct row_op *op = new_insert(&arena, left--);
-            op->next = batch;
-            batch = op;
-        }
-        CHECK(store_apply(filled, batch, &error) && batch->result == ROW_APPLIED);
-        arena_free(&arena);
-    }
-    store_close(filled);
-    return 0;
+    CHECK(once(worker, random_key(&worker->random).text));
+}
+
+static bool known_key(struct worker *worker, uint64_t index)
+{
+    uint64_t seed = first_seed + (uint64_t)worker->number * keys_each + index;
+    return once(worker, random_key(&seed).text);
+}
+
+static void store_keys(struct worker *worker)
+{
+    for (uint64_t i = 0; i < keys_each; i++)
+        CHECK(known_key(worker, i));
+}
+
+static void replay(struct worker *worker)
+{
+    CHECK(!known_key(worker, random_below(&worker->random, keys_each)));
+}
+
+static void open_by_hand(const char *location, int threads)
+{
+    /* SQLite advises against clustering large rows. */
+    char table[128];
+    snprintf(
+        table, sizeof table,
+        "CREATE TABLE IF NOT EXISTS keys (key TEXT PRIMARY KEY, request BYTEA, result BYTEA)%s",
+        reply.size < KIB ? clustered(location) : "");
+    for (int i = 0; i < threads && !connections->sqlite; i++)
+        connection_open(&connections[i], location, true, table);
+    once = connections->redis ? with_redis : with_sql;
 }
 
 int main(int count, char **words)
 {
-    CHECK(count >= 4);
-    path = words[2];
-    if (strcmp(words[1], "fill") == 0)
-        return fill(atol(words[3]));
-    CHECK(count == 5);
-    bool hand = strcmp(words[1], "hand") == 0;
-    int thread_count = atoi(words[3]);
+    CHECK(count >= 5 && atoi(words[3]) <= MOST_THREADS);
+    int threads = atoi(words[3]);
+    bool replaying = count > 5 && strcmp(words[5], "replay") == 0;
+    size_t size = count > 6 ? (size_t)atol(words[6]) : 100;
+    char *bytes = must(malloc(size));
+    random_fill(bytes, size);
+    reply = slice_make(bytes, size);
 
-    CHECK(thread_count <= MOST_THREADS && (hand || idem_store_open(path, &store, NULL) == IDEM_OK));
-    sqlite3 *db = hand ? open_by_hand() : NULL;
+    once = with_idem;
+    if (strcmp(words[1], "hand") == 0)
+        open_by_hand(words[2], threads);
+    else
+        CHECK(idem_store_open(words[2], &store, NULL) == IDEM_OK);
 
-    pthread_t threads[MOST_THREADS];
-    int64_t start = clock_steady();
-    until = start + (int64_t)(atof(words[4]) * SECOND);
-    for (int i = 0; i < thread_count; i++)
-        CHECK(!pthread_create(&threads[i], NULL, hand ? by_hand : with_idem, NULL));
-    for (int i = 0; i < thread_count; i++)
-        pthread_join(threads[i], NULL);
-    printf("%.0f\n", (double)keys * SECOND / (double)(clock_steady() - start));
+    /* Neither side is timed while it prepares, or while a new server process fills its caches. */
+    first_seed = random_seed();
+    keys_each = replaying ? MINIMUM(REPLAYED_KEYS, REPLAYED_BYTES / size) / (size_t)threads : 1;
+    keys_each = MAXIMUM(keys_each, 1);
+    steps_a_second(store_keys, threads, 0);
+    printf("%.1f\n", steps_a_second(replaying ? replay : new_key, threads, atof(words[4])));
     idem_store_close(store);
-    sqlite3_finalize(claim);
-    sqlite3_finalize(finish);
-    sqlite3_close(db);
     return 0;
 }

@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""New keys through the gateway on Redis and PostgreSQL, beside nginx + Lua + Redis and pgbench."""
+"""Keys through the gateway on Redis and PostgreSQL, beside nginx + Lua + Redis and pgbench."""
+import functools
 import os
 import re
 import subprocess
@@ -10,11 +11,14 @@ from peers import PAYMENT, Peers, Target, free_port
 from support.servers import Postgres, Redis, find_program, sql
 
 CONNECTIONS = 64
-PGBENCH = f"""
-\\set key random(1, 9000000000000000000)
-INSERT INTO peer VALUES (:key, 'running', NULL);
-UPDATE peer SET state = 'done', response = '{PAYMENT.replace(":", "=")}' WHERE key = :key;
-"""
+SERVERS = {"Redis": Redis, "PostgreSQL": lambda: Postgres(shared_buffers="512MB")}
+# The load's mode and number of keys.
+LOADS = {"new keys": ("new", 9 * 10**18), "replays": ("replay", 5000),
+         "a storm on one key": ("replay", 1)}
+RESPONSE = PAYMENT.replace(":", "=")
+CLAIM = "INSERT INTO peer VALUES (:key, 'running', NULL) ON CONFLICT DO NOTHING;"
+THEN = {"new": f"UPDATE peer SET state = 'done', response = '{RESPONSE}' WHERE key = :key;",
+        "replay": "SELECT state, response FROM peer WHERE key = :key;"}
 
 
 def server_seconds(server):
@@ -39,10 +43,10 @@ def with_server_cpu(server, load):
     return measured
 
 
-def pgbench(peers, url, seconds):
+def pgbench(peers, url, mode, seconds, keys):
     """Prepared statements, and no HTTP at all."""
     script = peers.folder / "peer.sql"
-    script.write_text(PGBENCH)
+    script.write_text(f"\\set key random(1, {keys})\n{CLAIM}\n{THEN[mode]}\n")
     printed = subprocess.check_output(
         [find_program("pgbench"), "--no-vacuum", "--protocol=prepared", f"--client={CONNECTIONS}",
          f"--time={seconds}", f"--file={script}", url], text=True)
@@ -56,33 +60,46 @@ def distant(peers, server):
     return server.url.replace(f":{server.port}", f":{port}")
 
 
+def through(target):
+    target.store_keys("stored", LOADS["replays"][1])
+    return lambda mode, seconds, keys: target.load(
+        mode, seconds, CONNECTIONS, prefix="stored" if mode == "replay" else None, keys=keys)
+
+
+def peer_of(peers, server, url):
+    """The store's name, its peer's name, and a function that loads the peer."""
+    if isinstance(server, Redis):
+        return "Redis", "nginx + Lua", through(peers.lua_proxy(redis=Target(url)))
+    sql(url, "CREATE TABLE peer (key bigint PRIMARY KEY, state text, response text);"
+             "INSERT INTO peer SELECT generate_series(1, %s), 'done', %s",
+        (LOADS["replays"][1], RESPONSE))
+    return "PostgreSQL", "pgbench", functools.partial(pgbench, peers, url)
+
+
 def compare(peers, server, delayed, seconds, rounds):
     url = distant(peers, server) if delayed else server.url
-    gateway = peers.idem(store=url)
-    if isinstance(server, Redis):
-        store, peer, lua = "Redis", "nginx + Lua", peers.lua_proxy(redis=Target(url))
-        loads = {peer: lambda: lua.load("new", seconds, CONNECTIONS)}
-    else:
-        store, peer = "PostgreSQL", "pgbench"
-        sql(url, "CREATE TABLE peer (key bigint PRIMARY KEY, state text, response text)")
-        loads = {peer: lambda: pgbench(peers, url, seconds)}
-    loads["idem"] = lambda: gateway.load("new", seconds, CONNECTIONS)
-    results = measure.interleave(
-        {name: with_server_cpu(server, load) for name, load in loads.items()}, rounds)
-    ours, theirs = results["idem"], results[peer]
-    measure.row(store, "1 ms" if delayed else "none", f"{ours['rate']:,.0f}", peer,
-                f"{theirs['rate']:,.0f}", f"{ours['rate'] / theirs['rate']:.1f}x",
-                f"{ours['cpu']:.0f}", f"{theirs['cpu']:.0f}")
+    idem = through(peers.idem(store=url))
+    store, peer, load_peer = peer_of(peers, server, url)
+    for label, (mode, keys) in list(LOADS.items())[:1 if delayed else None]:
+        results = measure.interleave(
+            {name: with_server_cpu(server, functools.partial(load, mode, seconds, keys))
+             for name, load in (("idem", idem), (peer, load_peer))}, rounds)
+        ours, theirs = results["idem"], results[peer]
+        measure.row(store, label, "1 ms" if delayed else "none", f"{ours['rate']:,.0f}", peer,
+                    f"{theirs['rate']:,.0f}", f"{ours['rate'] / theirs['rate']:.1f}x",
+                    f"{ours['cpu']:.0f}", f"{theirs['cpu']:.0f}")
 
 
 def main():
-    arguments = measure.parser(__doc__).parse_args()
-    seconds, rounds = (1, 1) if arguments.quick else (3, arguments.rounds)
-    measure.heading("store", "added round trip", "idem keys/s", "peer", "peer keys/s", "ratio",
-                    "server µs a key, idem", "server µs a key, peer")
-    for start in Redis, lambda: Postgres(fsync="on", shared_buffers="512MB"):
+    parser = measure.parser(__doc__)
+    parser.add_argument("--stores", nargs="+", choices=SERVERS, default=SERVERS)
+    arguments = parser.parse_args()
+    seconds, rounds = (1, 1) if arguments.quick else (2, arguments.rounds)
+    measure.heading("store", "load", "added round trip", "idem keys/s", "peer", "peer keys/s",
+                    "ratio", "server µs a key, idem", "server µs a key, peer")
+    for name in arguments.stores:
         for delayed in False, True:
-            with start() as server, Peers(arguments.build) as peers:
+            with SERVERS[name]() as server, Peers(arguments.build) as peers:
                 compare(peers, server, delayed, seconds, rounds)
 
 

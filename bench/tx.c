@@ -1,141 +1,218 @@
-/* Transactions a second: bench_tx idem|hand DATABASE THREADS SECONDS
+/* Transactions a second: bench_tx idem|hand STRATEGY DATABASE THREADS SECONDS
  *
- * Each claims a key, makes one business write and stores a result. "hand" does so with prepared
- * statements of its own. Nothing waits for fsync, which would hide any difference. */
-#include "base/clock.h"
+ * "hand" gives the same guarantee with prepared statements on tables of its own. Nothing waits for
+ * fsync, which would hide any difference. */
 #include "base/hash.h"
-#include "base/random.h"
-#include "db/postgres.h"
-#include "db/sqlite.h"
+#include "harness.h"
 #include "idem.h"
 
-#include <inttypes.h>
-#include <pthread.h>
-#include <stdatomic.h>
-#include <stdlib.h>
-
-enum { MOST_THREADS = 128 };
-enum step { BEGIN, CLAIM, BUSINESS, FINISH, COMMIT, STEPS };
-
-struct worker {
-    pthread_t thread;
-    sqlite3 *sqlite;
-    sqlite3_stmt *prepared[STEPS];
-    PGconn *postgres;
+struct turn {
+    struct connection *db;
     idem_tx *tx;
+    const char *own;    /* the same in all of a thread's transactions */
+    const char *fresh;  /* new in each */
+    int64_t number;     /* rises from 1 */
+    const char *digits; /* of the number */
 };
 
-static const char *const steps[STEPS] = {
-    "BEGIN",
-    "INSERT INTO seen (request, key, at) VALUES ($1, $2, CURRENT_TIMESTAMP) ON CONFLICT DO NOTHING",
-    "INSERT INTO ledger VALUES ($1, $2)",
-    "UPDATE seen SET result = $1 WHERE key = $2",
-    "COMMIT",
-};
 static const char request[100];
 static const char reply[100];
-static int64_t until;
-static atomic_long transactions;
-/* SQLite has one writer. Queueing here spares both sides the noise of its busy sleeps. */
-static pthread_mutex_t writer = PTHREAD_MUTEX_INITIALIZER;
+#define BYTES(array) ((idem_bytes){array, sizeof(array)})
+#define REPLY BLOB(slice_make(reply, sizeof reply))
 
-/* $1 is the bytes and $2 the key. */
-static void run(struct worker *worker, enum step step, const char *key, struct slice bytes)
+static void business(const struct turn *turn)
 {
-    struct error error;
-    if (worker->sqlite) {
-        if (key) {
-            sqlite_bind_blob(worker->prepared[step], 1, bytes);
-            sqlite_bind_text(worker->prepared[step], 2, slice_of(key));
-        }
-        CHECK(sqlite_run(worker->prepared[step], &error));
+    SQL(turn->db, "INSERT INTO ledger VALUES ($1)", TEXT(turn->fresh));
+}
+
+static void claim_with_idem(const struct turn *turn, const char *key)
+{
+    idem_result first;
+    idem_status status = idem_tx_claim(turn->tx, key, BYTES(request), &first, NULL);
+    CHECK(status == IDEM_OK || first.size == sizeof reply);
+    idem_result_free(&first);
+    if (status == IDEM_OK) {
+        business(turn);
+        CHECK(!idem_tx_finish(turn->tx, key, 0, BYTES(reply), NULL));
+    }
+}
+
+static void claim_by_hand(const struct turn *turn, const char *key)
+{
+    struct digest digest = hash_of(slice_make(request, sizeof request));
+    if (SQL(turn->db,
+            "INSERT INTO seen (key, request, at) VALUES ($1, $2, CURRENT_TIMESTAMP) "
+            "ON CONFLICT DO NOTHING",
+            TEXT(key), BLOB(digest_slice(&digest)))
+            .rows) {
+        business(turn);
+        SQL(turn->db, "UPDATE seen SET result = $1 WHERE key = $2", REPLY, TEXT(key));
+    } else {
+        CHECK(SQL(turn->db, "SELECT request, result FROM seen WHERE key = $1", TEXT(key)).size ==
+              sizeof reply);
+    }
+}
+
+static void claim(const struct turn *turn)
+{
+    (turn->tx ? claim_with_idem : claim_by_hand)(turn, turn->fresh);
+}
+
+static void duplicate(const struct turn *turn)
+{
+    (turn->tx ? claim_with_idem : claim_by_hand)(turn, turn->own);
+}
+
+static void set(const struct turn *turn)
+{
+    if (turn->tx)
+        CHECK(!idem_tx_set(turn->tx, turn->own, idem_text(turn->fresh), NULL));
+    else
+        CHECK(SQL(turn->db,
+                  "INSERT INTO settings AS old VALUES ($1, 1, $2) ON CONFLICT (name) DO UPDATE SET "
+                  "version = old.version + 1, value = excluded.value "
+                  "WHERE old.value <> excluded.value",
+                  TEXT(turn->own), BLOB(slice_of(turn->fresh)))
+                  .rows);
+}
+
+static bool change(void *context, const idem_result *current, idem_result *next)
+{
+    return idem_result_set(next, 0, BYTES(reply));
+}
+
+static void update(const struct turn *turn)
+{
+    if (turn->number == 1) {
+        set(turn);
+    } else if (turn->tx) {
+        CHECK(!idem_tx_update(turn->tx, turn->own, change, NULL, 1, NULL));
+    } else {
+        SQL(turn->db, "SELECT version, value FROM settings WHERE name = $1", TEXT(turn->own));
+        CHECK(SQL(turn->db,
+                  "UPDATE settings SET version = $1, value = $2 WHERE name = $3 "
+                  "AND version = CAST($1 AS BIGINT) - 1",
+                  TEXT(turn->digits), REPLY, TEXT(turn->own))
+                  .rows);
+    }
+}
+
+static void fence(const struct turn *turn)
+{
+    if (turn->tx)
+        CHECK(!idem_tx_fence(turn->tx, turn->own, turn->number, NULL));
+    else
+        CHECK(SQL(turn->db,
+                  "INSERT INTO fences AS old VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET "
+                  "token = excluded.token WHERE old.token <= excluded.token",
+                  TEXT(turn->own), TEXT(turn->digits))
+                  .rows);
+    business(turn);
+}
+
+static void decide(const struct turn *turn)
+{
+    if (turn->tx) {
+        CHECK(!idem_tx_decide(turn->tx, turn->own, turn->fresh, idem_text(turn->fresh), NULL));
+        CHECK(!idem_tx_event(turn->tx, turn->own, turn->number, NULL, NULL));
         return;
     }
-    PGresult *result = PQexecPrepared(worker->postgres, (char[]){(char)('a' + step), 0},
-                                      key ? 2 : 0, (const char *[]){bytes.data, key},
-                                      (int[]){(int)bytes.size, 0}, (int[]){1, 0}, 1);
-    CHECK(postgres_check(worker->postgres, result, &error));
-    PQclear(result);
+    SQL(turn->db, "INSERT INTO events VALUES ($1, $2, NULL, $3) ON CONFLICT DO NOTHING",
+        TEXT(turn->own), TEXT(turn->fresh), BLOB(slice_of(turn->fresh)));
+    set(turn);
+    SQL(turn->db, "UPDATE events SET position = $1 WHERE subject = $2 AND id = $3",
+        TEXT(turn->digits), TEXT(turn->own), TEXT(turn->fresh));
+    CHECK(SQL(turn->db, "SELECT decision FROM events WHERE subject = $1 AND position = $2",
+              TEXT(turn->own), TEXT(turn->digits))
+              .rows);
 }
 
-static void transact(struct worker *worker, const char *key)
+static void receive(const struct turn *turn)
 {
-    run(worker, BEGIN, NULL, SLICE(""));
-    if (worker->tx) {
-        CHECK(!idem_tx_claim(worker->tx, key, (idem_bytes){request, sizeof request}, NULL, NULL));
-        run(worker, BUSINESS, key, SLICE("entry"));
-        CHECK(!idem_tx_finish(worker->tx, key, 0, (idem_bytes){reply, sizeof reply}, NULL));
-    } else {
-        struct digest digest = hash_of(slice_make(request, sizeof request));
-        run(worker, CLAIM, key, digest_slice(&digest));
-        run(worker, BUSINESS, key, SLICE("entry"));
-        run(worker, FINISH, key, slice_make(reply, sizeof reply));
+    static const idem_transition ping = {NULL, "ping", "open", "pong"};
+    if (turn->tx) {
+        idem_message message = {turn->own, "bank", 0, turn->number, "ping", BYTES(request)};
+        idem_step step;
+        CHECK(!idem_tx_receive(turn->tx, &(idem_machine){"open", &ping, 1}, &message, &step, NULL));
+        idem_result_free(&step.reply);
+        return;
     }
-    run(worker, COMMIT, NULL, SLICE(""));
+    struct digest digest = hash_of(slice_make(request, sizeof request));
+    SQL(turn->db,
+        "INSERT INTO partners AS old VALUES ($1, 0, 'open') ON CONFLICT (name) DO UPDATE SET "
+        "sequence = old.sequence RETURNING sequence, state",
+        TEXT(turn->own));
+    SQL(turn->db, "INSERT INTO messages VALUES ($1, $2, $3, $4)", TEXT(turn->own),
+        TEXT(turn->digits), BLOB(digest_slice(&digest)), TEXT(ping.reply));
+    CHECK(SQL(turn->db, "UPDATE partners SET sequence = $1, state = $2 WHERE name = $3",
+              TEXT(turn->digits), TEXT(ping.to), TEXT(turn->own))
+              .rows);
 }
 
-static void *consume(void *argument)
+static const struct {
+    const char *name;
+    void (*run)(const struct turn *turn);
+} strategies[] = {{"claim", claim},    {"duplicate", duplicate}, {"set", set},
+                  {"update", update},  {"fence", fence},         {"decide", decide},
+                  {"receive", receive}};
+
+static size_t chosen;
+static struct connection connections[MOST_THREADS];
+static struct words names[MOST_THREADS];
+static struct turn turns[MOST_THREADS];
+
+static void transact(struct worker *worker)
 {
-    struct worker *worker = argument;
-    for (uint64_t random = random_seed(); clock_steady() < until; transactions++) {
-        char key[32];
-        snprintf(key, sizeof key, "%016" PRIx64, random_next(&random));
-        if (worker->sqlite)
-            pthread_mutex_lock(&writer);
-        transact(worker, key);
-        if (worker->sqlite)
-            pthread_mutex_unlock(&writer);
-    }
-    return NULL;
+    struct turn *own = &turns[worker->number];
+    struct words fresh = random_key(&worker->random);
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRId64, ++own->number);
+    take_turn(own->db, true);
+    SQL(own->db, "BEGIN", {{0}});
+    strategies[chosen].run(
+        &(struct turn){own->db, own->tx, own->own, fresh.text, own->number, digits});
+    SQL(own->db, "COMMIT", {{0}});
+    take_turn(own->db, false);
 }
 
-#define TABLES(CLUSTERED)                                                                          \
-    "CREATE TABLE IF NOT EXISTS ledger (entry BYTEA, key TEXT);"                                   \
-    "CREATE TABLE IF NOT EXISTS seen (request BYTEA, key TEXT PRIMARY KEY, at TIMESTAMP,"          \
-    " result BYTEA)" CLUSTERED
-
-static void open_sqlite(struct worker *worker, const char *path, bool hand)
+static void open_database(struct turn *turn, const char *location, bool hand)
 {
-    struct error error;
-    worker->sqlite = must(sqlite_open(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, 0, &error));
-    CHECK(sqlite_exec(
-        worker->sqlite,
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;" TABLES(" WITHOUT ROWID"), &error));
-    CHECK(hand || !idem_tx_open_sqlite(worker->sqlite, NULL, &worker->tx, NULL));
-    for (int step = 0; step < STEPS; step++)
-        worker->prepared[step] = must(sqlite_prepare(worker->sqlite, steps[step], &error));
-}
-
-static void open_postgres(struct worker *worker, const char *url, bool hand)
-{
-    struct error error;
-    worker->postgres = must(postgres_connect(url, &error));
-    CHECK(postgres_script(worker->postgres, "SET synchronous_commit = off;" TABLES(""), &error));
-    CHECK(hand || !idem_tx_open_postgres(worker->postgres, NULL, &worker->tx, NULL));
-    for (int step = 0; step < STEPS; step++)
-        PQclear(PQprepare(worker->postgres, (char[]){(char)('a' + step), 0}, steps[step], 0, NULL));
+    char tables[1024];
+    snprintf(tables, sizeof tables,
+             "CREATE TABLE IF NOT EXISTS ledger (entry TEXT);"
+             "CREATE TABLE IF NOT EXISTS seen (key TEXT PRIMARY KEY, request BYTEA, at TIMESTAMP,"
+             " result BYTEA)%1$s;"
+             "CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, version BIGINT,"
+             " value BYTEA)%1$s;"
+             "CREATE TABLE IF NOT EXISTS fences (name TEXT PRIMARY KEY, token BIGINT)%1$s;"
+             "CREATE TABLE IF NOT EXISTS events (subject TEXT, id TEXT, position BIGINT,"
+             " decision BYTEA, PRIMARY KEY (subject, id), UNIQUE (subject, position))%1$s;"
+             "CREATE TABLE IF NOT EXISTS partners (name TEXT PRIMARY KEY, sequence BIGINT,"
+             " state TEXT)%1$s;"
+             "CREATE TABLE IF NOT EXISTS messages (name TEXT, sequence BIGINT, request BYTEA,"
+             " reply TEXT, PRIMARY KEY (name, sequence))%1$s",
+             clustered(location));
+    connection_open(turn->db, location, false, tables);
+    if (!hand && turn->db->sqlite)
+        CHECK(!idem_tx_open_sqlite(turn->db->sqlite, NULL, &turn->tx, NULL));
+    else if (!hand)
+        CHECK(!idem_tx_open_postgres(turn->db->postgres, NULL, &turn->tx, NULL));
 }
 
 int main(int count, char **words)
 {
-    static struct worker workers[MOST_THREADS];
-    CHECK(count == 5 && atoi(words[3]) <= MOST_THREADS);
-    int thread_count = atoi(words[3]);
-    for (int i = 0; i < thread_count; i++)
-        (strstr(words[2], "://") ? open_postgres : open_sqlite)(&workers[i], words[2],
-                                                                !strcmp(words[1], "hand"));
-    /* Neither side is timed while it prepares, or while a new server process fills its caches. */
-    for (int i = 0; i < thread_count; i++) {
-        char key[32];
-        snprintf(key, sizeof key, "first-%d", i);
-        transact(&workers[i], key);
+    CHECK(count == 6 && atoi(words[4]) <= MOST_THREADS);
+    while (strcmp(strategies[chosen].name, words[2]) != 0)
+        CHECK(++chosen < COUNT_OF(strategies));
+    int threads = atoi(words[4]);
+    uint64_t random = random_seed();
+    for (int i = 0; i < threads; i++) {
+        names[i] = random_key(&random);
+        turns[i] = (struct turn){&connections[i], .own = names[i].text};
+        open_database(&turns[i], words[3], strcmp(words[1], "hand") == 0);
     }
-    int64_t start = clock_steady();
-    until = start + (int64_t)(atof(words[4]) * SECOND);
-    for (int i = 0; i < thread_count; i++)
-        CHECK(!pthread_create(&workers[i].thread, NULL, consume, &workers[i]));
-    for (int i = 0; i < thread_count; i++)
-        pthread_join(workers[i].thread, NULL);
-    printf("%.0f\n", (double)transactions * SECOND / (double)(clock_steady() - start));
+    /* Neither side is timed while it prepares, or while a new server process fills its caches. */
+    steps_a_second(transact, threads, 0);
+    printf("%.1f\n", steps_a_second(transact, threads, atof(words[5])));
     return 0;
 }
