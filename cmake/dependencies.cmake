@@ -1,7 +1,8 @@
 # System libraries. packages.txt names their packages.
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(LIBRARY REQUIRED IMPORTED_TARGET sqlite3 libpq>=14 hiredis openssl>=3)
+# At start, each symbol is sought in the libraries in this order, and most are libcrypto's.
+pkg_check_modules(LIBRARY REQUIRED IMPORTED_TARGET libcrypto>=3 sqlite3 libssl libpq>=14 hiredis)
 pkg_check_modules(PROGRAM REQUIRED IMPORTED_TARGET libuv>=1.43 yaml-0.1 zlib libxxhash)
 
 pkg_check_modules(LLHTTP QUIET IMPORTED_TARGET libllhttp>=9)

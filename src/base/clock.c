@@ -1,7 +1,8 @@
 #include "base/clock.h"
 
+#include "base/instant.h"
+
 #include <errno.h>
-#include <stdio.h>
 #include <time.h>
 
 enum { NANOSECONDS_PER_MILLISECOND = 1000000 };
@@ -32,11 +33,5 @@ void clock_sleep(int64_t duration)
 
 struct words clock_words(int64_t wall)
 {
-    struct words words = {0};
-    time_t seconds = wall / SECOND;
-    struct tm parts = {0};
-    gmtime_r(&seconds, &parts);
-    size_t used = strftime(words.text, sizeof words.text, "%Y-%m-%dT%H:%M:%S", &parts);
-    snprintf(words.text + used, sizeof words.text - used, ".%03dZ", (int)(wall % SECOND));
-    return words;
+    return instant_words_cut(instant_from_milliseconds(wall), 3);
 }

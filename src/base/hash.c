@@ -41,3 +41,10 @@ struct digest hash_of(struct slice bytes)
     hash_bytes(&hash, bytes);
     return hash_end(&hash);
 }
+
+uint64_t digest_number(const struct digest *digest)
+{
+    uint64_t stored;
+    memcpy(&stored, digest->bytes, sizeof stored);
+    return be64toh(stored);
+}

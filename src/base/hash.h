@@ -21,6 +21,9 @@ void hash_integer(struct hash *hash, uint64_t value);
 struct digest hash_end(struct hash *hash);
 struct digest hash_of(struct slice bytes);
 
+/* Its first eight bytes, highest first. */
+uint64_t digest_number(const struct digest *digest);
+
 static inline struct slice digest_slice(const struct digest *digest)
 {
     return slice_make(digest->bytes, sizeof digest->bytes);

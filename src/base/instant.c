@@ -1,6 +1,5 @@
 #include "base/instant.h"
 
-#include <stdio.h>
 #include <time.h>
 
 enum { NANOSECONDS_IN_MILLISECOND = 1000000, SECONDS_IN_DAY = 86400 };
@@ -209,19 +208,43 @@ struct instant instant_add(struct instant instant, int64_t milliseconds)
     };
 }
 
-struct words instant_words(struct instant instant)
+/* Writes `before`, and then at least `width` digits. */
+static char *put_number(char *out, char before, int number, int width)
+{
+    if (before)
+        *out++ = before;
+    int digits = 1;
+    for (int rest = number; rest >= 10; rest /= 10)
+        digits++;
+    width = MAXIMUM(width, digits);
+    for (int i = width; i--; number /= 10)
+        out[i] = (char)('0' + number % 10);
+    return out + width;
+}
+
+/* strftime is several times slower, and listings and logs come here for every line. */
+struct words instant_words_cut(struct instant instant, int fraction_digits)
 {
     struct words words = {0};
     struct tm parts = {0};
-    time_t seconds = instant.seconds;
-    gmtime_r(&seconds, &parts);
-    size_t size = (size_t)snprintf(words.text, sizeof words.text, "%04d", parts.tm_year + 1900);
-    size += strftime(words.text + size, sizeof words.text - size, "-%m-%dT%H:%M:%S", &parts);
-    size += (size_t)snprintf(words.text + size, sizeof words.text - size, ".%09d",
-                             (int)instant.nanoseconds);
-    while (words.text[size - 1] == '0')
-        size--;
-    size -= words.text[size - 1] == '.';
-    memcpy(words.text + size, "Z", sizeof "Z");
+    gmtime_r(&(time_t){instant.seconds}, &parts);
+    int year = parts.tm_year + 1900;
+    char *out =
+        year < 0 ? put_number(words.text, '-', -year, 3) : put_number(words.text, 0, year, 4);
+    out = put_number(out, '-', parts.tm_mon + 1, 2);
+    out = put_number(out, '-', parts.tm_mday, 2);
+    out = put_number(out, 'T', parts.tm_hour, 2);
+    out = put_number(out, ':', parts.tm_min, 2);
+    out = put_number(out, ':', parts.tm_sec, 2);
+    put_number(out, '.', instant.nanoseconds, 9);
+    memcpy(out + (fraction_digits ? 1 + fraction_digits : 0), "Z", sizeof "Z");
     return words;
+}
+
+struct words instant_words(struct instant instant)
+{
+    int digits = 9;
+    for (int32_t rest = instant.nanoseconds; digits && rest % 10 == 0; rest /= 10)
+        digits--;
+    return instant_words_cut(instant, digits);
 }

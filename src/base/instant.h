@@ -33,3 +33,5 @@ struct instant instant_add(struct instant instant, int64_t milliseconds);
 
 /* "2026-06-02T09:30:00.123456Z", with no trailing zeroes in the fraction. */
 struct words instant_words(struct instant instant);
+/* The same with a fraction of exactly 0 to 9 digits. */
+struct words instant_words_cut(struct instant instant, int fraction_digits);

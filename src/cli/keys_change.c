@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "cli/keys_listing.h"
 #include "cli/keys_print.h"
 #include "cli/keys_query.h"
 
@@ -108,7 +109,7 @@ static void report(struct change *change, const struct record *record)
         change->early += !in_doubt && keys_is_request(record) &&
                          change->query->now < record->claimed_at + record->terms.deadline;
     }
-    listing_print(&change->listing, record);
+    listing_print(&change->listing, listing_prepare(&change->listing, record));
 }
 
 /* A scan leaves out results, and closing a suspect entry writes its result back. */
@@ -186,7 +187,7 @@ static int change_all(struct change *change)
     for (size_t i = 0; i < change->count; i++) {
         if (change->action == ACTION_EXECUTED && !check_status(query, &change->records[i]))
             return query_fail(query);
-        listing_measure(&change->listing, &change->records[i]);
+        listing_prepare(&change->listing, &change->records[i]);
     }
     bool well = true;
     for (size_t first = 0, count; well && first < change->count; first += count) {

@@ -7,14 +7,16 @@
 #include "run/transcript.h"
 #include "json/write.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
-enum { WIDEST_PADDING = 40, BODY_SHOWN = 2000, LARGEST_INFLATED = 256 * MIB };
+enum { BODY_SHOWN = 2000, LARGEST_INFLATED = 256 * MIB };
 
-static void flush(struct buffer *text, FILE *stream)
+/* Also frees the text. */
+static void print(struct buffer *text)
 {
-    fwrite(buffer_text(text), 1, text->size, stream);
-    buffer_clear(text);
+    fwrite(buffer_text(text), 1, text->size, stdout);
+    buffer_free(text);
 }
 
 static struct slice copy_words(struct words words, struct arena *arena)
@@ -22,10 +24,11 @@ static struct slice copy_words(struct words words, struct arena *arena)
     return arena_copy(arena, slice_of(words.text));
 }
 
-static struct slice state_of(const struct record *record, struct arena *arena)
+struct words keys_state(const struct record *record)
 {
-    return slice_of(arena_format(arena, "%s%s", record_state_name(record->state),
-                                 record->suspect ? ",suspect" : ""));
+    struct words words;
+    stpcpy(stpcpy(words.text, record_state_name(record->state)), record->suspect ? ",suspect" : "");
+    return words;
 }
 
 static bool has_result(const struct record *record)
@@ -126,8 +129,7 @@ void keys_print_body(const struct record *record, struct arena *arena)
         append_lines(&out, body, "");
     else
         buffer_append(&out, body);
-    flush(&out, stdout);
-    buffer_free(&out);
+    print(&out);
 }
 
 /* JSON */
@@ -154,7 +156,7 @@ static void set_text(struct json *object, const char *name, struct slice text, s
     set(object, name, is_utf8(text) ? JSON_STRING : JSON_NULL, text, arena);
 }
 
-static struct json *describe(const struct record *record, struct arena *arena)
+struct json *keys_describe(const struct record *record, struct arena *arena)
 {
     const struct terms *terms = &record->terms;
     struct json *object = json_make(arena, JSON_OBJECT, SLICE(""));
@@ -210,8 +212,7 @@ void keys_print_json(const struct json *value)
     struct buffer out = {0};
     json_write_pretty(&out, value);
     buffer_append_byte(&out, '\n');
-    flush(&out, stdout);
-    buffer_free(&out);
+    print(&out);
 }
 
 /* One record, for people */
@@ -258,7 +259,7 @@ static void append_record(struct buffer *out, const struct record *record, struc
     append_field(out, "key", terms->key);
     append_field(out, "namespace", terms->space);
     append_field(out, "id", slice_of(query_id(record).text));
-    append_field(out, "state", state_of(record, arena));
+    append_field(out, "state", slice_of(keys_state(record).text));
     append_field(out, "cause", record->cause);
     append_field(out, keys_is_request(record) ? "request" : "work", terms->label);
     for (struct slice lines = terms->notes; lines.size;)
@@ -278,7 +279,7 @@ static void append_record(struct buffer *out, const struct record *record, struc
 void keys_print_record(const struct record *record, bool json, struct arena *arena)
 {
     if (json) {
-        struct json *object = describe(record, arena);
+        struct json *object = keys_describe(record, arena);
         if (has_result(record))
             describe_result(object, &record->result, arena);
         keys_print_json(object);
@@ -286,83 +287,5 @@ void keys_print_record(const struct record *record, bool json, struct arena *are
     }
     struct buffer out = {0};
     append_record(&out, record, arena);
-    flush(&out, stdout);
-    buffer_free(&out);
-}
-
-/* Listings */
-
-struct cells {
-    struct slice of[LISTING_COLUMNS];
-};
-
-static struct cells cells_of(const struct record *record, struct arena *arena)
-{
-    struct slice outcome = record->cause;
-    if (record->state == RECORD_DONE)
-        outcome = slice_of(arena_format(arena, "%lld", (long long)record->result.status));
-    return (struct cells){{
-        copy_words(query_id(record), arena),
-        copy_words(clock_words(record->claimed_at), arena),
-        state_of(record, arena),
-        outcome.size ? outcome : SLICE("-"),
-        record->terms.space,
-        record->terms.key,
-        record->terms.label,
-    }};
-}
-
-static void widen(struct listing *listing, struct cells cells)
-{
-    for (size_t i = 0; i < LISTING_COLUMNS; i++)
-        listing->widths[i] = MAXIMUM(listing->widths[i], MINIMUM(cells.of[i].size, WIDEST_PADDING));
-}
-
-void listing_measure(struct listing *listing, const struct record *record)
-{
-    if (!listing->json)
-        widen(listing, cells_of(record, &listing->scratch));
-    arena_reset(&listing->scratch);
-}
-
-static void append_cells(struct listing *listing, struct cells cells)
-{
-    size_t padding = 0;
-    for (size_t i = 0; i < LISTING_COLUMNS; i++) {
-        if (cells.of[i].size) {
-            buffer_format(&listing->line, "%*s", (int)padding, "");
-            escape_terminal(&listing->line, cells.of[i]);
-            padding = 0;
-        }
-        padding += 2 + listing->widths[i] - MINIMUM(cells.of[i].size, listing->widths[i]);
-    }
-    buffer_append_byte(&listing->line, '\n');
-}
-
-void listing_print(struct listing *listing, const struct record *record)
-{
-    if (listing->json) {
-        buffer_append_text(&listing->line, listing->count ? ",\n  " : "[\n  ");
-        json_write(&listing->line, describe(record, &listing->scratch));
-    } else {
-        if (!listing->count) {
-            struct cells names = {{SLICE("ID"), SLICE("CLAIMED"),
-                                   slice_of(listing->changed ? "WAS" : "STATE"), SLICE("OUTCOME"),
-                                   SLICE("NAMESPACE"), SLICE("KEY"), SLICE("WORK")}};
-            widen(listing, names);
-            append_cells(listing, names);
-        }
-        append_cells(listing, cells_of(record, &listing->scratch));
-    }
-    listing->count++;
-    flush(&listing->line, listing->stream);
-    arena_reset(&listing->scratch);
-}
-
-void listing_end(struct listing *listing)
-{
-    if (listing->json)
-        fputs(listing->count ? "\n]\n" : "[]\n", listing->stream);
-    buffer_free(&listing->line);
-    arena_free(&listing->scratch);
+    print(&out);
 }

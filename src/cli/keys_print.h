@@ -1,29 +1,13 @@
-/* Records as `idem keys` prints them, for people and as JSON. */
+/* A record as `idem keys` prints it, for people and as JSON. */
 #pragma once
 
 #include "core/record.h"
 #include "json/value.h"
 
-#include <stdio.h>
-
-enum { LISTING_COLUMNS = 7 };
-
-/* A table, or a JSON array. Start with {stream, json}, measure every record, and then print each.
- */
-struct listing {
-    FILE *stream;
-    bool json;
-    bool changed;  /* the records have been changed since they were read */
-    int64_t count; /* printed so far */
-    size_t widths[LISTING_COLUMNS];
-    struct buffer line;
-    struct arena scratch;
-};
-
-void listing_measure(struct listing *listing, const struct record *record);
-void listing_print(struct listing *listing, const struct record *record);
-/* Also frees it. */
-void listing_end(struct listing *listing);
+/* "done", or "done,suspect". */
+struct words keys_state(const struct record *record);
+/* All but the result. */
+struct json *keys_describe(const struct record *record, struct arena *arena);
 
 /* Whether the gateway made the record. */
 bool keys_is_request(const struct record *record);

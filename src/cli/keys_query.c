@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/instant.h"
 #include "base/log.h"
-#include "cli/keys_print.h"
+#include "cli/keys_listing.h"
 
 #include <stdlib.h>
 
@@ -252,9 +252,9 @@ static int ask_for_id(const struct search *search)
     struct listing listing = {stderr};
     log_say("several records have this key; choose one with --id");
     for (size_t i = 0; i < search->record_count; i++)
-        listing_measure(&listing, &search->records[i]);
+        listing_prepare(&listing, &search->records[i]);
     for (size_t i = 0; i < search->record_count; i++)
-        listing_print(&listing, &search->records[i]);
+        listing_print(&listing, listing_prepare(&listing, &search->records[i]));
     listing_end(&listing);
     return EXIT_ERROR;
 }

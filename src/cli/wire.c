@@ -53,8 +53,13 @@ static void print_entry(void *context, const struct wire_entry *entry)
     struct buffer line = {0};
     (tally->json ? wire_entry_json : wire_entry_text)(entry, &line);
     puts(buffer_text(&line));
-    fflush(stdout);
     buffer_free(&line);
+}
+
+static void flush_lines(uv_prepare_t *before_waiting)
+{
+    (void)before_waiting;
+    fflush(stdout);
 }
 
 static bool read_rules(const struct invocation *invocation, struct wire_options *wiring,
@@ -95,6 +100,33 @@ static void stop(void *wire)
     wire_close(wire);
 }
 
+/* The lines of one turn of the loop share a write. */
+static void serve(uv_loop_t *loop, struct wire *wire)
+{
+    uv_prepare_t before_waiting;
+    uv_prepare_init(loop, &before_waiting);
+    uv_prepare_start(&before_waiting, flush_lines);
+    uv_unref((uv_handle_t *)&before_waiting);
+    serve_until_signal(loop, "wire", wire_url(wire), stop, wire);
+    uv_close((uv_handle_t *)&before_waiting, NULL);
+    uv_run(loop, UV_RUN_DEFAULT);
+    fflush(stdout);
+}
+
+static int conclude(const struct tally *tally, bool has_rules)
+{
+    log_say("requests: %" PRId64 ", faults: %" PRId64 ", unsafe retries: %" PRId64, tally->requests,
+            tally->faults, tally->findings);
+    if (tally->findings)
+        return EXIT_VIOLATED;
+    if (tally->requests && (tally->faults || !has_rules))
+        return EXIT_SUCCESS;
+    log_say("nothing was tested: %s", tally->requests
+                                          ? "no request got a fault; check the rules"
+                                          : "no request came; point the client at the wire");
+    return EXIT_INCONCLUSIVE;
+}
+
 static int run(const struct invocation *invocation)
 {
     const struct settings *settings = invocation->settings;
@@ -117,20 +149,9 @@ static int run(const struct invocation *invocation)
     http_prepare_process();
     struct wire *wire = wire_start(uv_default_loop(), &wiring, &error);
     if (wire)
-        serve_until_signal(uv_default_loop(), "wire", wire_url(wire), stop, wire);
+        serve(uv_default_loop(), wire);
     tls_free(wiring.upstream.tls);
-    if (!wire)
-        return command_fail(invocation, &error);
-    log_say("requests: %" PRId64 ", faults: %" PRId64 ", unsafe retries: %" PRId64, tally.requests,
-            tally.faults, tally.findings);
-    if (tally.findings)
-        return EXIT_VIOLATED;
-    if (tally.requests && (tally.faults || !settings->faults.count))
-        return EXIT_SUCCESS;
-    log_say("nothing was tested: %s", tally.requests
-                                          ? "no request got a fault; check the rules"
-                                          : "no request came; point the client at the wire");
-    return EXIT_INCONCLUSIVE;
+    return wire ? conclude(&tally, settings->faults.count) : command_fail(invocation, &error);
 }
 
 const struct command wire_command = {

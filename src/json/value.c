@@ -1,6 +1,5 @@
 #include "json/value.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 const char *json_type_name(enum json_type type)
@@ -133,7 +132,9 @@ struct json *json_make(struct arena *arena, enum json_type type, struct slice te
 
 struct json *json_make_integer(struct arena *arena, int64_t integer)
 {
-    return json_make(arena, JSON_NUMBER, slice_of(arena_format(arena, "%" PRId64, integer)));
+    struct buffer text = {0};
+    buffer_append_integer(&text, integer);
+    return json_make(arena, JSON_NUMBER, arena_take(arena, &text));
 }
 
 struct json *json_copy(struct arena *arena, const struct json *value)

@@ -302,7 +302,7 @@ static bool read_ignored(const struct document *document, const struct json *mem
         hash_field(&hash, slice_of(fields->items[i]));
     }
     struct digest digest = hash_end(&hash);
-    route->request_rule = digest_number(&digest);
+    route->request_rule = digest_number(&digest) | 1; /* 0 ignores nothing */
     return true;
 }
 

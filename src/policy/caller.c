@@ -173,7 +173,7 @@ static uint64_t rule_id(uint64_t kind, struct slice name)
     hash_integer(&hash, kind);
     hash_field(&hash, name);
     struct digest digest = hash_end(&hash);
-    return digest_number(&digest);
+    return digest_number(&digest) | 1; /* 0 is no rule */
 }
 
 /* A claim means something only beside its issuer, so each issuer counts as a rule of its own. */
@@ -238,12 +238,4 @@ bool caller_rule_parse(struct slice text, struct caller_rule *rule, struct arena
     *rule = (struct caller_rule){.kind = (enum caller_kind)kind, .name = slice_of(kept)};
     rule->id = rule_id(kind, rule->name);
     return true;
-}
-
-uint64_t digest_number(const struct digest *digest)
-{
-    uint64_t number = 0;
-    for (size_t i = 0; i < sizeof number; i++)
-        number = number << 8 | digest->bytes[i];
-    return number | 1;
 }

@@ -34,6 +34,3 @@ bool caller_rule_parse(struct slice text, struct caller_rule *rule, struct arena
 /* A request that lacks the named identity, or whose token fails, is known by its credentials. */
 struct caller caller_identify(const struct caller_rule *rule,
                               const struct caller_question *question, struct arena *scratch);
-
-/* A short name for a rule, from its digest. It is never 0. */
-uint64_t digest_number(const struct digest *digest);

@@ -18,6 +18,7 @@
 
 enum {
     READ_SIZE = 64 * 1024,
+    RELAY_PIPE_SIZE = 4 * READ_SIZE, /* so that the command writes on while idem does */
     LINGER = 250,    /* for output on its way through a filter, as after `exec > >(tee log)` */
     LOOK_AGAIN = 10, /* where nothing can wake us */
     MOST_BACKLOG = 64 * 1024,
@@ -40,6 +41,8 @@ static bool open_pipes(struct child *child, int writers[2])
         int ends[2];
         if (pipe2(ends, O_CLOEXEC) != 0)
             return false;
+        if (child->spec.outlet)
+            fcntl(ends[0], F_SETPIPE_SZ, RELAY_PIPE_SIZE);
         child->pipes[i] = ends[0];
         writers[i] = ends[1];
     }

@@ -4,8 +4,10 @@
 #include "base/units.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -23,13 +25,24 @@ static bool is_ready(int stream, int64_t patience)
     return poll(&watch, 1, patience > INT_MAX ? -1 : (int)patience) != 0;
 }
 
-/* The stream is shared with others, so it cannot be made non-blocking. A pipe that is ready takes
- * PIPE_BUF bytes at once, and a file has no reader to wait for. Returns what is left. */
+/* The stream is shared with others, so it cannot be made non-blocking. A file has no reader to wait
+ * for, an empty pipe takes its capacity, and anything else that is ready takes PIPE_BUF bytes. */
+static size_t room_in(int stream)
+{
+    int unread = 0;
+    int capacity = fcntl(stream, F_GETPIPE_SZ);
+    if (capacity > 0 && ioctl(stream, FIONREAD, &unread) == 0 && !unread)
+        return (size_t)capacity;
+    if (capacity < 0 && lseek(stream, 0, SEEK_CUR) >= 0)
+        return SIZE_MAX;
+    return is_ready(stream, 0) ? PIPE_BUF : 0;
+}
+
+/* Returns what is left. */
 static struct slice offer(struct outlet *outlet, int stream, struct slice bytes)
 {
-    size_t most = lseek(stream, 0, SEEK_CUR) < 0 ? PIPE_BUF : bytes.size;
-    while (bytes.size && !outlet->failure[stream] && is_ready(stream, 0)) {
-        ssize_t written = write(stream, bytes.data, MINIMUM(bytes.size, most));
+    for (size_t room; bytes.size && !outlet->failure[stream] && (room = room_in(stream));) {
+        ssize_t written = write(stream, bytes.data, MINIMUM(bytes.size, room));
         if (written >= 0)
             bytes = slice_from(bytes, (size_t)written);
         else if (errno == EAGAIN || errno == EINTR)

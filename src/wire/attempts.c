@@ -1,5 +1,7 @@
 #include "wire/attempts.h"
 
+#include <utlist.h>
+
 static struct wire_attempt *place_of(struct wire_attempts *attempts, int64_t number)
 {
     return &attempts->ring[number % ATTEMPTS_REMEMBERED];
@@ -23,41 +25,59 @@ static struct digest digest_of(const struct http_message *request)
     return hash_end(&hash);
 }
 
-static bool awaits_retry(const struct wire_attempt *attempt)
+static void close_attempt(struct wire_attempts *attempts, struct wire_attempt *attempt)
 {
-    const struct http_exchange *running = attempt->running;
-    return !attempt->retried && (running ? running->hung_up || running->gone : attempt->in_doubt);
+    if (attempt->prev)
+        DL_DELETE(attempts->open, attempt);
+    attempt->prev = NULL;
 }
 
-/* The latest equal request under the same key; or else the latest one left in doubt. */
-static struct wire_attempt *find_earlier(struct wire_attempts *attempts,
-                                         const struct wire_attempt *attempt, bool has_key)
+/* Files the attempt, and gives the latest equal request under the same key. */
+static struct wire_attempt *file_by_key(struct wire_attempts *attempts,
+                                        struct wire_attempt *attempt)
 {
-    struct wire_attempt *doubtful = NULL;
-    int64_t oldest = MAXIMUM(attempt->number - ATTEMPTS_REMEMBERED + 1, 1);
-    for (int64_t number = attempt->number - 1; number >= oldest; number--) {
-        struct wire_attempt *earlier = place_of(attempts, number);
-        if (!digest_equal(&earlier->request, &attempt->request))
-            continue;
-        if (has_key && digest_equal(&earlier->key, &attempt->key))
+    uint64_t mixed = digest_number(&attempt->request) ^ digest_number(&attempt->key);
+    int64_t *bucket = &attempts->buckets[mixed % ATTEMPTS_REMEMBERED];
+    attempt->same_bucket = *bucket;
+    *bucket = attempt->number;
+    int64_t forgotten = MAXIMUM(attempt->number - ATTEMPTS_REMEMBERED, 0);
+    for (struct wire_attempt *earlier = attempt; earlier->same_bucket > forgotten;) {
+        earlier = place_of(attempts, earlier->same_bucket);
+        if (digest_equal(&earlier->request, &attempt->request) &&
+            digest_equal(&earlier->key, &attempt->key))
             return earlier;
-        if (!doubtful && awaits_retry(earlier))
-            doubtful = earlier;
     }
-    return doubtful;
+    return NULL;
+}
+
+/* The latest equal request whose client has been left in doubt. */
+static struct wire_attempt *find_doubtful(const struct wire_attempts *attempts,
+                                          const struct digest *request)
+{
+    for (struct wire_attempt *earlier = attempts->open; earlier; earlier = earlier->next) {
+        const struct http_exchange *running = earlier->running;
+        if (digest_equal(&earlier->request, request) &&
+            (!running || running->hung_up || running->gone))
+            return earlier;
+    }
+    return NULL;
 }
 
 void attempts_begin(struct wire_attempts *attempts, const struct http_exchange *exchange,
                     struct wire_entry *entry)
 {
     struct wire_attempt *attempt = place_of(attempts, entry->number);
+    close_attempt(attempts, attempt);
     *attempt = (struct wire_attempt){entry->number, digest_of(&exchange->request),
                                      hash_of(entry->key), exchange};
-    struct wire_attempt *earlier = find_earlier(attempts, attempt, entry->key.size);
+    struct wire_attempt *earlier = entry->key.size ? file_by_key(attempts, attempt) : NULL;
+    if (!earlier)
+        earlier = find_doubtful(attempts, &attempt->request);
+    DL_PREPEND(attempts->open, attempt);
     if (!earlier)
         return;
     attempt->follows_doubt = earlier->running || earlier->in_doubt;
-    earlier->retried = true;
+    close_attempt(attempts, earlier);
     entry->retry_of = earlier->number;
     if (http_method_is_idempotent(exchange->request.method))
         return;
@@ -79,4 +99,6 @@ void attempts_end(struct wire_attempts *attempts, const struct http_exchange *ex
     bool put_off = status == 408 || status == 409 || status == 425 || status == 429;
     attempt->in_doubt =
         entry->client_left || status == 0 || status >= 500 || (put_off && attempt->follows_doubt);
+    if (!attempt->in_doubt)
+        close_attempt(attempts, attempt);
 }
