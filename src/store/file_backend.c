@@ -209,18 +209,23 @@ static bool run_pass(struct file_backend *file, enum pass pass, struct row_op **
     return false;
 }
 
+/* An owner's write nearly always finds its row as it left it. */
+static bool is_sure_to_write(const struct row_op *op)
+{
+    while (op && op->verb != ROW_REPLACE && op->verb != ROW_DELETE)
+        op = op->next;
+    return op != NULL;
+}
+
 static bool apply(struct backend *backend, struct row_op *first, struct error *error)
 {
     struct file_backend *file = file_of(backend);
-    bool likely_writes = first->verb == ROW_REPLACE || first->verb == ROW_DELETE;
-    if (!likely_writes && !run_pass(file, READ_UNTIL_A_WRITE, &first, error))
+    if (!is_sure_to_write(first) && !run_pass(file, READ_UNTIL_A_WRITE, &first, error))
         return false;
     if (!first || run_pass(file, WRITE, &first, error))
         return true;
     struct error ignored;
-    first = first->next;
-    if (first)
-        run_pass(file, READ_THE_REST, &first, &ignored);
+    run_pass(file, READ_THE_REST, &first, &ignored);
     return false;
 }
 

@@ -77,6 +77,7 @@ void tables_close(struct tables *tables)
     for (size_t i = 0; i < STATEMENT_COUNT; i++)
         sqlite3_finalize(tables->statements[i]);
     sqlite3_close(tables->db);
+    log_writer_free(&tables->log);
 }
 
 /* The statement, with its first parameter bound. */
@@ -130,7 +131,7 @@ static bool write_summary(struct tables *tables, struct error *error)
 bool tables_commit(struct tables *tables, struct error *error)
 {
     if ((tables->changed && !write_summary(tables, error)) ||
-        !sqlite_run(tables->statements[COMMIT], error))
+        !log_writer_commit(&tables->log, tables->statements[COMMIT], error))
         return false;
     tables->committed_id = tables->next_id;
     return true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "db/sqlite.h"
+#include "store/file_log.h"
 #include "store/store.h"
 
 enum table { TABLE_UNSETTLED, TABLE_SETTLED, TABLE_COUNT };
@@ -19,6 +20,7 @@ enum { SALT_SIZE = 16, STATEMENT_COUNT = 25 };
 struct tables {
     sqlite3 *db;
     sqlite3_stmt *statements[STATEMENT_COUNT];
+    struct log_writer log;
     unsigned char salt[SALT_SIZE];
     int64_t committed_id; /* the highest next_id that is known to be durable */
 
