@@ -6,6 +6,7 @@ from measure import heading, interleave, parser, row
 from peers import Peers
 
 ROUTES = 50
+SIZES = ("10 KB", 10_000), ("1 MB", 1_000_000)
 
 
 def compare(name, mode, ours, theirs, arguments, **shape):
@@ -30,6 +31,8 @@ def headline(peers, versus):
     versus("new keys, against plain nginx", "new", idem, plain)
     versus("replays", "replay", idem, lua)
     versus("no key, against plain nginx", "unkeyed", idem, plain)
+    versus("ceiling: the upstream alone, against the peer's replays", "replay", peers.upstream, lua)
+    versus("ceiling: plain nginx, against the peer's new keys", "new", plain, lua)
     versus("new keys at half the peer's peak", "new", idem, lua, pause=64 * 2000 / peak["rate"])
 
 
@@ -52,12 +55,12 @@ def routes(peers, versus):
 
 
 def shapes(peers, versus):
-    idem, lua = peers.idem("--wait", "10s"), peers.lua_proxy()
-    versus("1 connection", "new", idem, lua, connections=1)
-    versus("1,000 connections", "new", idem, lua, connections=1000)
-    for label, size in (("10 KB", 10_000), ("1 MB", 1_000_000)):
+    idem, lua, plain = peers.idem("--wait", "10s"), peers.lua_proxy(), peers.plain_proxy()
+    for label, size in SIZES:
         for shape in ("json", "multipart"):
             versus(f"{label} of {shape}", "new", idem, lua, shape=shape, size=size, connections=16)
+        versus(f"{label} with no key, against plain nginx", "unkeyed", idem, plain, size=size,
+               connections=16)
     versus("a storm on one key", "replay", idem, lua, keys=1)
     slow = peers.slow_upstream(0.05)
     versus("a 50 ms upstream, 1,000 connections", "new", peers.idem(upstream=slow),
@@ -67,8 +70,31 @@ def shapes(peers, versus):
            peers.lua_proxy(extra="access_log access.log;"))
 
 
+def responses(peers, versus):
+    for label, size in SIZES:
+        upstream = peers.wordy_upstream(size)
+        idem, lua = peers.idem(upstream=upstream), peers.lua_proxy(upstream)
+        plain = peers.plain_proxy(upstream)
+        versus(f"{label} responses: replays", "replay", idem, lua, connections=16, keys=200)
+        versus(f"{label} responses: no key, against plain nginx", "unkeyed", idem, plain,
+               connections=16)
+        versus(f"{label} responses: new keys", "new", idem, lua, connections=16)
+
+
+def connections(peers, versus):
+    idem, lua, plain = peers.idem(), peers.lua_proxy(), peers.plain_proxy()
+    for label, count in (("1 connection", 1), ("1,000 connections", 1000)):
+        versus(f"{label}: new keys", "new", idem, lua, connections=count)
+        versus(f"{label}: replays", "replay", idem, lua, connections=count, keys=2000)
+        versus(f"{label}: no key, against plain nginx", "unkeyed", idem, plain, connections=count)
+    versus("a connection for each new key", "new", idem, lua, reuse=False)
+    versus("a TLS handshake for each new key", "new", peers.idem(tls=True),
+           peers.lua_proxy(tls=True), reuse=False)
+
+
 def main():
-    groups = {group.__name__: group for group in (headline, tls, routes, shapes)}
+    groups = {group.__name__: group
+              for group in (headline, tls, routes, connections, responses, shapes)}
     options = parser(__doc__)
     options.add_argument("--seconds", type=int, default=2)
     options.add_argument("--only", choices=groups, action="append")

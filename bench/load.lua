@@ -1,7 +1,8 @@
--- Requests for wrk. Arguments: MODE PREFIX [SHAPE] [SIZE] [KEYS] [PAUSE]
+-- Requests for wrk. Arguments: MODE PREFIX [SHAPE] [SIZE] [KEYS] [PAUSE] [REUSE]
 --   MODE   new: every key differs; replay: KEYS keys in a scattered order; unkeyed: no key
 --   SHAPE  json or multipart, of about SIZE bytes
 --   PAUSE  mean milliseconds that each connection waits between requests
+--   REUSE  0 to close the connection after each request
 local sent, head, tail, keys, pause = 0
 
 local function json_body(size)
@@ -32,7 +33,7 @@ function init(args)
     "Content-Type: " .. media, "Content-Length: " .. #body,
     (args[1] == "unkeyed" and "X-Request: " or "Idempotency-Key: ") .. args[2] .. "-",
   }, "\r\n")
-  tail = "\r\n\r\n" .. body
+  tail = (args[7] == "0" and "\r\nConnection: close" or "") .. "\r\n\r\n" .. body
 end
 
 function request()

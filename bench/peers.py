@@ -52,14 +52,14 @@ class Target:
         return int(re.search(r"VmRSS:\s*(\d+)", status)[1]) * 1024
 
     def load(self, mode, seconds, connections=64, prefix=None, shape="json", size=100,
-             keys=10000, pause=0, strict=True):
+             keys=10000, pause=0, reuse=True, strict=True):
         """Gives requests, rate, p50 and p99 (ms) and cpu (microseconds a request)."""
         before = self.cpu_seconds()
         printed = subprocess.check_output(
             [str(word) for word in (
                 "wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "30s",
                 "-s", HERE / "load.lua", self.url, "--", mode, prefix or next(prefixes), shape,
-                size, keys, pause)], text=True)
+                size, keys, pause, int(reuse))], text=True)
         result = json.loads(printed.splitlines()[-1])
         failures = result["refused"] + result["broken"]
         assert not (strict and failures), f"{self.url} failed {failures} requests"
@@ -124,6 +124,13 @@ class Peers(contextlib.ExitStack):
                           f"ngx.sleep({seconds}) ngx.status = 201 "
                           f"ngx.header.content_length = {len(PAYMENT)} "
                           f"ngx.print('{PAYMENT}') }} }}")
+
+    def wordy_upstream(self, size):
+        """Answers every request with `size` bytes."""
+        return self.nginx(f"location / {{ content_by_lua_block {{ ngx.req.discard_body() "
+                          f"ngx.status = 201 ngx.header.content_length = {size} "
+                          f"package.loaded.body = package.loaded.body or ('x'):rep({size}) "
+                          "ngx.print(package.loaded.body) } }")
 
     def redis(self):
         """A Redis with appendfsync always."""
