@@ -363,7 +363,7 @@ static struct attempt *open_attempt(struct visit *visit)
     LIST_INSERT_HEAD(&visit->worker->attempts, attempt, link);
     worker_keep_ticking(visit->worker);
     /* So that requests which wait for a failed store count against the limit on memory. */
-    http_charge(visit->exchange, 2 * sizeof *attempt);
+    account_charge(&visit->exchange->account, 2 * sizeof *attempt);
     return attempt;
 }
 
@@ -472,6 +472,7 @@ void attempts_tick(struct worker *worker, int64_t now)
     for (struct attempt *attempt = LIST_FIRST(&worker->attempts), *next; attempt; attempt = next) {
         next = LIST_NEXT(attempt, link);
         attempt->tenure.last_try |= cutting;
+        http_forward_nudge(&attempt->sending.forward);
         if (attempt->step == STEP_PARKED && (cutting || now >= attempt->poll_at))
             unpark(attempt);
         else if (cutting && (attempt->step == STEP_FORWARDING || attempt->step == STEP_PROBING))

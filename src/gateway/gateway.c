@@ -196,7 +196,7 @@ struct gateway *gateway_start(uv_loop_t *loop, struct policy *policy, struct err
                     .journal = journal_open(STDERR_FILENO),
                     .metrics = {.mutex = PTHREAD_MUTEX_INITIALIZER},
                     .limits = {.connections = settings->max_connections,
-                               .buffered = settings->max_buffered,
+                               .memory.limit = settings->max_buffered,
                                .client_timeout = settings->client_timeout}},
         .listener_tls = edition->listener_tls,
         .worker_count = worker_count,

@@ -81,15 +81,16 @@ static bool is_stored(const struct http_header *header)
            !slice_is_fold(header->name, "Content-Length");
 }
 
-struct result replay_pack(const struct http_message *response, struct buffer *bytes)
+void replay_pack_head(const struct http_message *response, struct buffer *bytes)
 {
+    enum { USUAL_BODY = 512 };
     const struct http_header *end = response->headers + response->header_count;
     size_t size = 0;
     for (const struct http_header *header = response->headers; header != end; header++)
         size += is_stored(header) ? header->name.size + header->value.size + strlen(": \r\n") : 0;
 
     buffer_clear(bytes);
-    buffer_reserve(bytes, size + response->body.size + 2 * sizeof size);
+    buffer_reserve(bytes, size + USUAL_BODY);
     pack_number(bytes, size);
     for (const struct http_header *header = response->headers; header != end; header++) {
         if (!is_stored(header))
@@ -99,6 +100,11 @@ struct result replay_pack(const struct http_message *response, struct buffer *by
         buffer_append(bytes, header->value);
         buffer_append(bytes, SLICE("\r\n"));
     }
+}
+
+struct result replay_pack(const struct http_message *response, struct buffer *bytes)
+{
+    replay_pack_head(response, bytes);
     buffer_append(bytes, response->body);
     return (struct result){response->status, RECORD_HTTP, buffer_slice(bytes)};
 }

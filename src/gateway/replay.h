@@ -14,6 +14,9 @@ bool replay_decode(struct http_message *response, int64_t limit, struct arena *a
 /* Packs everything but Set-Cookie into `bytes`, at which the result points. */
 struct result replay_pack(const struct http_message *response, struct buffer *bytes);
 
+/* Packs all that comes before the body, which the caller appends. */
+void replay_pack_head(const struct http_message *response, struct buffer *bytes);
+
 /* The response for `request`, which borrows from the result. False if there is none that the
  * request can take. */
 bool replay_unpack(const struct result *result, const struct http_message *request, int64_t limit,

@@ -11,15 +11,19 @@ static bool enforces_expect(const struct visit *visit)
 
 static void on_head(struct http_forward *forward)
 {
-    const struct sending *sending = CONTAINER_OF(forward, struct sending, forward);
-    bool is_live = slice_is_fold(http_media_type(&forward->call.response), "text/event-stream");
-    if (is_live && forward->delivery == HTTP_HOLD && !enforces_expect(sending->visit))
-        forward->delivery = HTTP_RECORD;
-
-    struct visit *visit = sending->visit;
-    visit->unjudged = enforces_expect(visit) && forward->call.response.status / 100 == 2;
-    if (visit->unjudged && forward->call.response_length > forward->limit)
-        visit_refuse(visit, FATE_UNEXPECTED_RESPONSE);
+    struct sending *sending = CONTAINER_OF(forward, struct sending, forward);
+    const struct http_message *response = &forward->call.response;
+    if (forward->delivery == HTTP_STREAM)
+        return;
+    replay_pack_head(response, &sending->packed);
+    if (!enforces_expect(sending->visit)) {
+        if (slice_is_fold(http_media_type(response), "text/event-stream"))
+            forward->delivery = HTTP_RECORD;
+    } else if (response->status / 100 == 2) {
+        forward->delivery = HTTP_WITHHOLD;
+        if (forward->call.response_length > forward->limit)
+            visit_refuse(sending->visit, FATE_UNEXPECTED_RESPONSE);
+    }
 }
 
 static void on_timeout(struct http_exchange *exchange)
@@ -50,6 +54,8 @@ void sending_start(struct sending *sending, struct visit *visit, int64_t deadlin
         .exchange = exchange,
         .delivery = observes ? HTTP_STREAM : HTTP_HOLD,
         .limit = route->max_response,
+        .into = &sending->packed,
+        .waits_for_memory = true,
         .on_head = on_head,
         .on_done = on_done,
     };
@@ -90,22 +96,18 @@ struct ending sending_judge(struct sending *sending)
     bool done = outcome.kind == OUTCOME_STORE || (outcome.unexpected && !sending->unexpected);
     struct ending ending = {
         done ? ENDING_FINISH : ENDING_ABANDON, {response->status, RECORD_DROPPED}, outcome.cause};
-    if (!forward->overflowed && forward->delivery != HTTP_STREAM) {
-        ending.result = replay_pack(response, &sending->packed);
-        http_charge(visit->exchange, (int64_t)sending->packed.size);
-    }
+    if (!forward->overflowed && forward->delivery != HTTP_STREAM)
+        ending.result =
+            (struct result){response->status, RECORD_HTTP, buffer_slice(&sending->packed)};
     return ending;
 }
 
 void sending_deliver(struct sending *sending)
 {
-    sending->visit->unjudged = false;
-    if (!sending->unexpected)
-        http_forward_deliver(&sending->forward);
-    else if (sending->forward.streaming)
-        http_abort(sending->visit->exchange);
-    else
+    if (sending->unexpected)
         visit_refuse(sending->visit, FATE_UNEXPECTED_RESPONSE);
+    else
+        http_forward_deliver(&sending->forward);
 }
 
 void sending_free(struct sending *sending)

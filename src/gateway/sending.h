@@ -8,7 +8,7 @@
 struct sending {
     struct http_forward forward;
     struct visit *visit;
-    struct buffer packed;
+    struct buffer packed; /* the response as it is stored: the body is gathered behind the head */
     bool unexpected;
 };
 

@@ -30,8 +30,7 @@ bool visit_only_observes(const struct visit *visit)
 
 int64_t visit_spare_memory(const struct visit *visit)
 {
-    const struct http_limits *limits = &visit->worker->commons->limits;
-    return limits->buffered - limits->buffered_now;
+    return budget_spare(visit->exchange->account.budget);
 }
 
 struct tally *visit_tally(const struct visit *visit)
@@ -170,9 +169,6 @@ void visit_on_finish(struct http_exchange *exchange)
 void visit_on_response(struct http_exchange *exchange, struct http_message *response)
 {
     const struct visit *visit = visit_of(exchange);
-    /* Only a held response that outgrows its limit leaves unjudged. It is cut before its end. */
-    if (visit->unjudged && !exchange->code)
-        *response = (struct http_message){.status = fates[FATE_UNEXPECTED_RESPONSE].status};
     bool own = exchange->code || (visit->fate == FATE_REPLAYED && !visit_only_observes(visit));
     cors_amend(visit->edition->policy, &exchange->request, response, own, &exchange->arena);
 }

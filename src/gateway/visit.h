@@ -12,7 +12,6 @@ struct visit {
     struct admission admission;
     enum fate fate;
     bool fate_pending; /* holds back the report: see visit_settle */
-    bool unjudged;     /* a 2xx has begun to arrive that `expect` has not passed */
     bool over;         /* the response has ended, or the client is gone */
 };
 

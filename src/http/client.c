@@ -230,18 +230,17 @@ static void allow(struct upstream *upstream, int64_t time)
                          MINIMUM(channel_now(&upstream->channel) + time, upstream->call_due));
 }
 
-/* Whether a connection to `address` would come back to `listener`. */
+static struct url name_address(const struct sockaddr_in6 *address, char host[INET6_ADDRSTRLEN])
+{
+    uv_ip_name((const struct sockaddr *)address, host, INET6_ADDRSTRLEN);
+    return (struct url){.host = slice_of(host), .port = ntohs(address->sin6_port)};
+}
+
 static bool leads_back(const struct sockaddr_in6 *address, const struct sockaddr_in6 *listener)
 {
-    char to[INET6_ADDRSTRLEN] = "";
-    char own[INET6_ADDRSTRLEN] = "";
-    uv_ip_name((const struct sockaddr *)address, to, sizeof to);
-    uv_ip_name((const struct sockaddr *)listener, own, sizeof own);
-    bool takes_all =
-        strcmp(own, "::") == 0 || (strcmp(own, "0.0.0.0") == 0 && address->sin6_family == AF_INET);
-    return address->sin6_port == listener->sin6_port &&
-           (strcmp(to, own) == 0 ||
-            (takes_all && url_is_loopback(&(struct url){.host = slice_of(to)})));
+    char hosts[2][INET6_ADDRSTRLEN] = {"", ""};
+    struct url target = name_address(address, hosts[0]), own = name_address(listener, hosts[1]);
+    return url_leads_back(&target, &own);
 }
 
 static void connect_to_address(struct upstream *upstream)

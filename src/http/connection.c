@@ -44,8 +44,7 @@ void connection_close(struct http_connection *connection, bool reset)
 
 static void charge_unsent(struct http_connection *connection, int64_t size)
 {
-    if (size != connection->charged)
-        connection->server->options.limits->buffered_now += size - connection->charged;
+    budget_add_unsent(&connection->server->options.limits->memory, size - connection->charged);
     connection->charged = size;
 }
 
@@ -212,7 +211,7 @@ static bool has_room(struct http_connection *connection, size_t more)
                             size_words(exchange->body_limit).text));
         return false;
     }
-    if (!exchange_can_afford(exchange, held ? (int64_t)more : size)) {
+    if ((held ? (int64_t)more : size) > budget_spare(exchange->account.budget)) {
         refuse(connection, 503, "overloaded",
                "The server has no memory to spare for this request, which was not carried out. "
                "Try again shortly.");

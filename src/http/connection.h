@@ -74,6 +74,5 @@ void connection_close(struct http_connection *connection, bool reset);
 struct http_exchange *exchange_create(struct http_connection *connection);
 /* Adds to the body that http_read_body asked for, and after the last piece hands it over. */
 void exchange_gather(struct http_exchange *exchange, struct slice piece, bool last);
-bool exchange_can_afford(const struct http_exchange *exchange, int64_t size);
 /* Tells whoever still waits on an exchange that has left its connection, and lets go of it. */
 void exchange_depart(struct http_exchange *exchange);

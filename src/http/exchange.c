@@ -3,11 +3,8 @@
 #include "http/connection.h"
 #include "http/head.h"
 
-enum {
-    /* After an early answer, skipping this much body is cheaper than a new connection. */
-    LARGEST_SKIPPED_BODY = MIB,
-    DEFAULT_BUFFERED = 256 * MIB,
-};
+/* After an early answer, skipping this much body is cheaper than a new connection. */
+enum { LARGEST_SKIPPED_BODY = MIB };
 
 struct http_exchange *exchange_create(struct http_connection *connection)
 {
@@ -19,7 +16,7 @@ struct http_exchange *exchange_create(struct http_connection *connection)
         .context = options->context,
         .started = uv_hrtime(),
         .connection = connection,
-        .limits = options->limits,
+        .account.budget = &options->limits->memory,
         .holders = 2, /* the connection and the handler */
     };
     memcpy(&exchange->listener, &connection->server->address, sizeof exchange->listener);
@@ -35,8 +32,7 @@ static void let_go(struct http_exchange *exchange)
     CHECK(exchange->holders > 0);
     if (--exchange->holders)
         return;
-    if (exchange->charged)
-        exchange->limits->buffered_now -= exchange->charged;
+    account_close(&exchange->account);
     buffer_free(&exchange->gathered);
     arena_free(&exchange->arena);
 }
@@ -53,7 +49,6 @@ static void call_on_body(struct http_exchange *exchange)
 {
     http_exchange_callback *on_body = exchange->on_body;
     exchange->on_body = NULL;
-    buffer_free(&exchange->gathered);
     on_body(exchange);
 }
 
@@ -77,30 +72,16 @@ void http_abort(struct http_exchange *exchange)
         connection_close(exchange->connection, false);
 }
 
-void http_charge(struct http_exchange *exchange, int64_t size)
-{
-    if (!size)
-        return;
-    exchange->charged += size;
-    exchange->limits->buffered_now += size;
-}
-
-bool exchange_can_afford(const struct http_exchange *exchange, int64_t size)
-{
-    const struct http_limits *limits = exchange->limits;
-    return size <= (limits->buffered ? limits->buffered : DEFAULT_BUFFERED) - limits->buffered_now;
-}
-
 void exchange_gather(struct http_exchange *exchange, struct slice piece, bool last)
 {
-    http_charge(exchange, (int64_t)piece.size);
-    if (!last || exchange->gathered.size) {
-        buffer_append(&exchange->gathered, piece);
-        piece = buffer_slice(&exchange->gathered);
-    }
+    struct buffer *gathered = &exchange->gathered;
+    account_charge(&exchange->account, (int64_t)piece.size);
+    if (!last || gathered->size)
+        buffer_append(gathered, piece);
     if (!last)
         return;
-    exchange->request.body = arena_copy(&exchange->arena, piece);
+    exchange->request.body = gathered->size ? slice_make(buffer_text(gathered), gathered->size)
+                                            : arena_copy(&exchange->arena, piece);
     exchange->has_body = true;
     call_on_body(exchange);
 }

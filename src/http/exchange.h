@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "http/budget.h"
 #include "http/problem.h"
 
 #include <netinet/in.h>
@@ -31,7 +32,8 @@ struct http_exchange {
     struct sockaddr_in6 listener; /* the server's address; an IPv4 one fits too */
     bool secure;
     bool wants_websocket;
-    void *context; /* the server's */
+    void *context;          /* the server's */
+    struct account account; /* charge what is held for the exchange; it is closed with it */
 
     /* The handler may set these two. on_gone says that the response can no longer be finished:
      * the connection broke, or the server refused the rest of the request and answered itself. It
@@ -49,13 +51,11 @@ struct http_exchange {
 
     /* The rest is private to http/. */
     struct http_connection *connection;
-    struct http_limits *limits;
     struct http_relay *relay;
     http_exchange_callback *on_body;
     http_exchange_callback *on_alarm;
     struct buffer gathered;
     int64_t body_limit;
-    int64_t charged;
     int holders;
     bool has_body;
 };
@@ -95,6 +95,3 @@ void http_abort(struct http_exchange *exchange);
 
 /* Starts or pauses the flow of the request's body to the relay's on_piece. */
 void http_stream_body(struct http_exchange *exchange, bool flowing);
-
-/* Counts bytes held for this exchange against the limit on buffered bytes, until it is freed. */
-void http_charge(struct http_exchange *exchange, int64_t size);

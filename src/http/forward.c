@@ -2,7 +2,11 @@
 
 #include "base/units.h"
 
-enum { DEFAULT_LIMIT = 10 * MIB };
+enum {
+    DEFAULT_LIMIT = 10 * MIB,
+    /* A response never waits for memory to hold this much. */
+    SMALL_RESPONSE = 64 * KIB,
+};
 
 static struct http_forward *forward_of(struct http_call *call)
 {
@@ -62,18 +66,86 @@ static int64_t limit_of(const struct http_forward *forward)
     return forward->limit ? forward->limit : DEFAULT_LIMIT;
 }
 
+/* Gathering */
+
+static struct buffer *buffer_of(struct http_forward *forward)
+{
+    return forward->into ? forward->into : &forward->gathered;
+}
+
+static struct slice body_so_far(struct http_forward *forward)
+{
+    struct buffer *buffer = buffer_of(forward);
+    size_t size = (size_t)forward->received;
+    return slice_make(buffer_text(buffer) + buffer->size - size, size);
+}
+
+static void set_reserved(struct http_forward *forward, int64_t size)
+{
+    if (forward->exchange)
+        account_charge(&forward->exchange->account, size - forward->reserved);
+    forward->reserved = size;
+}
+
 static void overflow(struct http_forward *forward)
 {
     forward->overflowed = true;
-    if (!forward->streaming) {
+    if (!forward->streaming && forward->delivery != HTTP_WITHHOLD) {
         begin_streaming(forward);
         if (forward->streaming)
-            http_reply_write(forward->exchange, buffer_slice(&forward->gathered), false);
+            http_reply_write(forward->exchange, body_so_far(forward), false);
     }
-    if (forward->exchange)
-        http_charge(forward->exchange, -(int64_t)forward->gathered.size);
-    buffer_free(&forward->gathered);
+    set_reserved(forward, 0);
+    buffer_free(buffer_of(forward));
 }
+
+/* Reserves a body of known length whole, so that it never stops halfway. Any other goes in steps.
+ */
+static void seek_room(struct http_forward *forward)
+{
+    struct http_call *call = &forward->call;
+    int64_t wanted = call->response_length;
+    if (wanted < 0)
+        wanted = forward->received + (forward->received > SMALL_RESPONSE ? SMALL_RESPONSE : 0);
+    int64_t more = wanted - forward->reserved;
+    forward->starved = false;
+    if (more <= 0)
+        return;
+    if (wanted <= SMALL_RESPONSE || !forward->waits_for_memory)
+        set_reserved(forward, wanted);
+    else if (account_reserve(&forward->exchange->account, more))
+        forward->reserved = wanted;
+    else
+        forward->starved = true;
+    if (!forward->starved)
+        buffer_reserve(buffer_of(forward), (size_t)(wanted - forward->received) + 1);
+    http_call_pause(call, forward->starved);
+}
+
+void http_forward_nudge(struct http_forward *forward)
+{
+    if (forward->starved && !forward->done)
+        seek_room(forward);
+}
+
+static void gather(struct http_forward *forward, struct slice piece, bool last)
+{
+    if (forward->received + (int64_t)piece.size > limit_of(forward)) {
+        overflow(forward);
+        return;
+    }
+    buffer_append(buffer_of(forward), piece);
+    forward->received += (int64_t)piece.size;
+    if (!last) {
+        seek_room(forward);
+        return;
+    }
+    set_reserved(forward, forward->received);
+    struct slice body = body_so_far(forward);
+    forward->call.response.body = forward->into ? body : arena_copy(forward->call.arena, body);
+}
+
+/* The upstream's events */
 
 /* The hook may cancel the forward, and on_done may then free it. */
 static bool survives_hook(struct http_forward *forward)
@@ -111,22 +183,6 @@ static void on_head(struct http_call *call)
     if (forward->exchange && !forward->streaming && !outlives_client(forward) &&
         forward->delivery == HTTP_STREAM)
         http_forward_cancel(forward);
-}
-
-static void gather(struct http_forward *forward, struct slice piece, bool last)
-{
-    if ((int64_t)(forward->gathered.size + piece.size) > limit_of(forward)) {
-        overflow(forward);
-        return;
-    }
-    if (forward->exchange)
-        http_charge(forward->exchange, (int64_t)piece.size);
-    if (!last || forward->gathered.size) {
-        buffer_append(&forward->gathered, piece);
-        piece = buffer_slice(&forward->gathered);
-    }
-    if (last)
-        forward->call.response.body = arena_copy(forward->call.arena, piece);
 }
 
 static void stream(struct http_forward *forward, struct slice piece, bool last)
@@ -167,6 +223,8 @@ static void on_upstream_writable(struct http_call *call)
     http_stream_body(forward_of(call)->exchange, true);
 }
 
+/* The client's events */
+
 static void on_request_piece(struct http_relay *relay, struct slice piece, bool last)
 {
     struct http_forward *forward = forward_behind(relay);
@@ -178,17 +236,20 @@ static void on_request_piece(struct http_relay *relay, struct slice piece, bool 
 
 static void on_client_writable(struct http_relay *relay)
 {
-    http_call_pause(&forward_behind(relay)->call, false);
+    struct http_forward *forward = forward_behind(relay);
+    http_call_pause(&forward->call, forward->starved);
 }
 
 static void on_client_gone(struct http_relay *relay)
 {
     struct http_forward *forward = forward_behind(relay);
     if (outlives_client(forward))
-        http_call_pause(&forward->call, false);
+        http_call_pause(&forward->call, forward->starved);
     else
         http_forward_cancel(forward);
 }
+
+/* Starting and delivering */
 
 static void join_exchange(struct http_forward *forward, struct http_exchange *exchange)
 {

@@ -1,8 +1,7 @@
 /* Sends a request upstream, and holds the response or passes it on to a client.
  *
  *   A plain proxy:   http_pass(exchange, client, timeout);
- *   With no client:  *forward = (struct http_forward){.call = {.client = client, .request =
- * request, .arena = arena, .deadline = deadline}, .on_done = on_done}; http_forward_start(forward);
+ *   With no client:  set .call.client, .call.request, .call.arena and .on_done, and start it.
  *   A gateway:       http_read_body, then a forward with .exchange, .call.once and .on_head; in
  *                    on_done it stores the result, and then calls http_forward_deliver. */
 #pragma once
@@ -11,9 +10,10 @@
 #include "http/exchange.h"
 
 enum http_delivery {
-    HTTP_HOLD,   /* gather the response and send the client nothing; past `limit`, as HTTP_RECORD */
-    HTTP_RECORD, /* gather it while streaming it, all but its end */
-    HTTP_STREAM, /* only stream it */
+    HTTP_HOLD, /* gather the response and send the client nothing; past `limit`, as HTTP_RECORD */
+    HTTP_WITHHOLD, /* likewise, but past `limit` drop it: the owner must then answer the client */
+    HTTP_RECORD,   /* gather it while streaming it, all but its end */
+    HTTP_STREAM,   /* only stream it */
 };
 
 /* The caller zeroes it, fills in the first part, and keeps it in place until on_done, or until
@@ -31,6 +31,11 @@ struct http_forward {
     struct http_exchange *exchange;
     enum http_delivery delivery;
     int64_t limit; /* on the gathered body; 0 means 10 MiB */
+    /* Optional: the body is gathered here, after what on_head has put in, and not in the arena.
+     * The owner frees it. */
+    struct buffer *into;
+    /* Whether gathering pauses while the exchange's budget is used up. See http_forward_nudge. */
+    bool waits_for_memory;
     void *owner;
     /* Optional. At the final head: may edit call.response's headers, and change `delivery`. */
     void (*on_head)(struct http_forward *forward);
@@ -44,6 +49,9 @@ struct http_forward {
     /* The rest is private to http/. */
     struct http_relay relay;
     struct buffer gathered;
+    int64_t received; /* bytes of the gathered body */
+    int64_t reserved; /* for it, in the exchange's account */
+    bool starved;     /* paused until there is memory */
     bool awaits_body;
     char last_byte;
     bool holds_last_byte;
@@ -52,6 +60,9 @@ struct http_forward {
 };
 
 void http_forward_start(struct http_forward *forward);
+
+/* Lets a forward that waits for memory go on, if it can. Call it now and then. */
+void http_forward_nudge(struct http_forward *forward);
 
 /* Hangs up on the upstream and calls on_done, with HTTP_CANCELLED, before it returns. Does nothing
  * if on_done has been called. */

@@ -12,11 +12,10 @@
 struct http_limits {
     int64_t head_size;      /* 64 KiB: the request line and headers; then 431 */
     int64_t connections;    /* 20,000; never more than the descriptor limit allows; then 503 */
-    int64_t buffered;       /* 256 MiB of whole bodies in memory; then 503 */
     int64_t client_timeout; /* 30s: to send a head, or to send or take more of a body */
     int64_t idle_timeout;   /* 75s between requests */
     _Atomic int64_t connections_now;
-    _Atomic int64_t buffered_now;
+    struct budget memory;
 };
 
 struct http_server_options {

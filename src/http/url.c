@@ -106,3 +106,12 @@ bool url_is_loopback(const struct url *url)
         return IN6_IS_ADDR_LOOPBACK(&six);
     return slice_is(url->host, "localhost");
 }
+
+bool url_leads_back(const struct url *target, const struct url *listener)
+{
+    struct slice host = slice_is(target->host, "localhost") ? SLICE("127.0.0.1") : target->host;
+    bool takes_all = slice_is(listener->host, "::") ||
+                     (slice_is(listener->host, "0.0.0.0") && slice_find(host, ':') == host.size);
+    return target->port == listener->port &&
+           (slice_equal(host, listener->host) || (takes_all && url_is_loopback(target)));
+}

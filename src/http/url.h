@@ -25,3 +25,5 @@ char *url_origin(const struct url *url, struct arena *arena);
 bool url_same_origin(const struct url *a, const struct url *b);
 /* "localhost", 127.0.0.0/8 and ::1. No name is looked up. */
 bool url_is_loopback(const struct url *url);
+/* Whether a connection to `target` would come back to `listener`. No name is looked up. */
+bool url_leads_back(const struct url *target, const struct url *listener);

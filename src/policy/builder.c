@@ -36,15 +36,6 @@ static const char other_route_keys[] = "match upstream caller jwt key client-key
                                        "secret-env secret-file record probe expect "
                                        "former-caller free-on store-on unknown-on";
 
-/* Each request would come back as another, until the connections ran out. */
-static bool is_own_address(const struct policy *policy, const struct url *url)
-{
-    struct slice host = slice_is(url->host, "localhost") ? SLICE("127.0.0.1") : url->host;
-    bool everywhere = slice_is(policy->listen.host, "0.0.0.0") && slice_starts_with(host, "127.");
-    return url->port == policy->listen.port &&
-           (everywhere || slice_equal(host, policy->listen.host));
-}
-
 bool builder_set_upstream(struct builder *builder, struct route *route, struct slice text)
 {
     struct policy *policy = builder->policy;
@@ -53,7 +44,7 @@ bool builder_set_upstream(struct builder *builder, struct route *route, struct s
     if (!slice_is(route->upstream.target, "/"))
         return error_set(builder->document.error, "requests keep their own path, so give only %s",
                          url_origin(&route->upstream, &policy->arena));
-    if (is_own_address(policy, &route->upstream))
+    if (url_leads_back(&route->upstream, &policy->listen))
         return error_set(
             builder->document.error,
             "that is where idem itself listens; give the API's address, or change --listen");

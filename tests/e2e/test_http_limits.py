@@ -5,6 +5,7 @@ import resource
 import select
 import socket
 import struct
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -21,9 +22,9 @@ def descriptors(proxy):
     return len(os.listdir(f"/proc/{proxy.process.pid}/fd"))
 
 
-def memory(proxy):
+def memory(proxy, kind="VmRSS"):
     status = Path(f"/proc/{proxy.process.pid}/status").read_text()
-    return int(re.search(r"VmRSS:\s+(\d+)", status)[1]) * 1024
+    return int(re.search(kind + r":\s+(\d+)", status)[1]) * 1024
 
 
 def test_sizes(gateway, upstream):
@@ -56,6 +57,23 @@ def test_buffered_bytes(gateway, upstream, wait_until):
     assert first.response().status == 201
     wait_until(lambda: proxy.post("b", bytes(700_000)).status == 201)
     assert upstream.count == 3
+
+
+@pytest.mark.parametrize("framing", ["length", "chunks"])
+def test_large_responses_take_turns_in_memory(gateway, upstream, framing):
+    count, body = 30, os.urandom(4_000_000)
+    message = (b"HTTP/1.1 201 Created\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+               if framing == "length" else
+               b"HTTP/1.1 201 Created\r\n%s\r\n\r\n%s" % (CHUNKED.encode(), chunks(body, b"")))
+    gate = upstream.default = Gate(lambda request: request.send(message))
+    proxy = gateway("--max-buffered", "2MiB", "--workers", 2, "--timeout", "2m")
+    pending = [proxy.send(f"k{number}") for number in range(count)]
+    upstream.wait_for(count)
+    gate.open()
+    with ThreadPoolExecutor(count) as pool:
+        assert all(pool.map(lambda each: each.response().body == body, pending))
+    assert SANITIZED or memory(proxy, "VmHWM") < count * len(body) * 0.75
+    assert proxy.post("k7").body == body and upstream.count == count
 
 
 def test_slow_senders(gateway, upstream):
