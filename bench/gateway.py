@@ -12,7 +12,7 @@ SIZES = ("10 KB", 10_000), ("1 MB", 1_000_000)
 def compare(name, mode, ours, theirs, arguments, **shape):
     """Prints one row, and gives both results."""
     if mode == "replay":
-        shape["prefix"] = "stored"
+        shape.setdefault("prefix", "stored")
         for target in (ours, theirs):
             target.store_keys(**shape)
     load = {target: functools.partial(target.load, mode, arguments.seconds, **shape)
@@ -62,6 +62,7 @@ def shapes(peers, versus):
         versus(f"{label} with no key, against plain nginx", "unkeyed", idem, plain, size=size,
                connections=16)
     versus("a storm on one key", "replay", idem, lua, keys=1)
+    versus("replays spread over 200,000 keys", "replay", idem, lua, keys=200_000, prefix="spread")
     slow = peers.slow_upstream(0.05)
     versus("a 50 ms upstream, 1,000 connections", "new", peers.idem(upstream=slow),
            peers.lua_proxy(slow), connections=1000)

@@ -68,9 +68,10 @@ class Target:
 
     def store_keys(self, prefix, keys=10000, **options):
         """Sends every one of the keys that a load of replays will use."""
-        while self.load("replay", 1, prefix=prefix, keys=keys, strict=False,
-                        **options)["requests"] < keys + 64:
-            pass
+        seconds = 1
+        while self.load("replay", seconds, prefix=prefix, keys=keys, strict=False,
+                        **options)["requests"] < keys + options.get("connections", 64):
+            seconds += 1
 
 
 class Peers(contextlib.ExitStack):

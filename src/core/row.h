@@ -45,6 +45,7 @@ enum row_result {
     ROW_APPLIED, /* the write is durable */
     ROW_FOUND,   /* a get, or a write whose condition did not hold: see `found` */
     ROW_FULL,    /* an insert was refused for lack of room */
+    ROW_PUT_OFF, /* not tried: send it again */
 };
 
 /* Each operation is atomic for its whole slot. */
@@ -55,6 +56,7 @@ struct row_op {
     const uint64_t *known; /* never includes a row at this operation's own address */
     size_t known_count;
     struct arena *arena; /* receives `found` */
+    bool patient;        /* it may be put off, if its batch has already read many large bodies */
 
     /* Set by the store. */
     enum row_result result;

@@ -83,6 +83,7 @@ static void apply_batch(struct lane *lane, struct errands *batch)
     for (struct errand *errand = STAILQ_FIRST(batch), *next; errand; errand = next) {
         next = STAILQ_NEXT(errand, link);
         errand->op->next = next ? next->op : NULL;
+        errand->op->patient = true;
     }
     struct error error;
     uint64_t started = uv_hrtime();
@@ -194,7 +195,10 @@ static void collect(uv_async_t *handle)
     pthread_mutex_unlock(&mailbox->courier->mutex);
     for (struct errand *errand = STAILQ_FIRST(&returned), *next; errand; errand = next) {
         next = STAILQ_NEXT(errand, link);
-        errand->on_return(errand);
+        if (errand->op->result == ROW_PUT_OFF)
+            mailbox_send(mailbox, errand);
+        else
+            errand->on_return(errand);
     }
 }
 

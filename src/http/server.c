@@ -5,6 +5,7 @@
 #include "http/url.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -31,6 +32,9 @@ static struct http_limits default_limits;
 void http_prepare_process(void)
 {
     signal(SIGPIPE, SIG_IGN);
+    /* By default each large body gets new pages, and faulting them in takes half of its time. */
+    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 32 * MIB);
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
         limit.rlim_cur = limit.rlim_max;

@@ -39,7 +39,8 @@ struct http_server_options {
     void (*on_finish)(struct http_exchange *exchange);
 };
 
-/* Ignores SIGPIPE and raises the descriptor limit. Call it once, before any server or client. */
+/* Ignores SIGPIPE, raises the descriptor limit and tunes malloc. Call it once, before any server or
+ * client. */
 void http_prepare_process(void);
 
 /* Call on the loop's thread, or before the loop runs. */

@@ -16,6 +16,7 @@ enum {
     PURGE_STEP = 512,
     /* A short-lived process purges as it writes, faster than it adds. */
     PURGE_PER_WRITE = 8,
+    MOST_READ_PER_BATCH = 16 * MIB,
 };
 
 struct file_backend {
@@ -27,6 +28,7 @@ struct file_backend {
     int64_t wait;
     bool locked;
     bool full;             /* in the open write transaction */
+    size_t read;           /* bytes of bodies, in this batch */
     struct buffer expired; /* of struct place */
 };
 
@@ -156,6 +158,7 @@ static bool look(struct file_backend *file, struct row_op *op, struct sight *sig
     }
     if (op->verb == ROW_INSERT)
         sight->may_write = knows_every_row(op);
+    file->read += row_op_own(op) ? row_op_own(op)->body.size : 0;
     return true;
 }
 
@@ -191,6 +194,10 @@ static bool run_pass(struct file_backend *file, enum pass pass, struct row_op **
 
     struct row_op *op = *first;
     for (; well && op; op = op->next) {
+        if (op->patient && op->verb == ROW_INSERT && file->read > MOST_READ_PER_BATCH) {
+            op->result = ROW_PUT_OFF;
+            continue;
+        }
         struct sight sight;
         well = look(file, op, &sight, error);
         if (!well || (sight.may_write && pass == READ_UNTIL_A_WRITE))
@@ -220,6 +227,7 @@ static bool is_sure_to_write(const struct row_op *op)
 static bool apply(struct backend *backend, struct row_op *first, struct error *error)
 {
     struct file_backend *file = file_of(backend);
+    file->read = 0;
     if (!is_sure_to_write(first) && !run_pass(file, READ_UNTIL_A_WRITE, &first, error))
         return false;
     if (!first || run_pass(file, WRITE, &first, error))

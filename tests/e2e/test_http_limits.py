@@ -3,6 +3,7 @@ import os
 import re
 import resource
 import select
+import signal
 import socket
 import struct
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ import pytest
 
 from support.programs import SANITIZED
 from support.raw import Raw, chunks, request
-from support.upstream import Gate
+from support.upstream import Gate, answer
 
 KEY = "Idempotency-Key: k"
 CHUNKED = "Transfer-Encoding: chunked"
@@ -74,6 +75,21 @@ def test_large_responses_take_turns_in_memory(gateway, upstream, framing):
         assert all(pool.map(lambda each: each.response().body == body, pending))
     assert SANITIZED or memory(proxy, "VmHWM") < count * len(body) * 0.75
     assert proxy.post("k7").body == body and upstream.count == count
+
+
+def test_large_replays_are_read_a_few_at_a_time(gateway, upstream):
+    count, body = 50, os.urandom(4_000_000)
+    upstream.default = answer(201, body)
+    proxy = gateway("--max-buffered", "2MiB")
+    for number in range(count):
+        proxy.post(f"k{number}")
+    proxy.pause()
+    pending = [proxy.send(f"k{number}") for number in range(count)]
+    proxy.process.send_signal(signal.SIGCONT)
+    responses = [each.response() for each in pending]
+    assert all(each.body == body or each.code == "overloaded" for each in responses)
+    assert any(each.replayed for each in responses) and upstream.count == count
+    assert SANITIZED or memory(proxy, "VmHWM") < count * len(body) * 0.75
 
 
 def test_slow_senders(gateway, upstream):
