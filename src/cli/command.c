@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "cli/help.h"
+#include "db/location.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -31,7 +32,9 @@ int command_misuse(const struct invocation *invocation, const char *format, ...)
     va_start(arguments, format);
     error_vwrite(&error, format, arguments);
     va_end(arguments);
-    error_write(&error, "%s\nSee 'idem %s --help'.", error.message, invocation->command->name);
+    const struct command *command = invocation->command;
+    error_write(&error, "%s\nUsage: idem %s %s\nSee 'idem %s --help'.", error.message,
+                command->name, command->usage, command->name);
     return command_fail(invocation, &error);
 }
 
@@ -51,16 +54,34 @@ static bool give(struct invocation *invocation, const struct option *option, con
     return option_set(option, invocation->settings, slice_of(text), invocation->arena, error);
 }
 
+/* What other programs, or other commands, call an option. */
+static const char *suggest(const struct option *table, struct slice typed)
+{
+    static const char *const kin[][2] = {{"port", "listen"},  {"db", "store"},  {"url", "upstream"},
+                                         {"upstream", "url"}, {"ttl", "lease"}, {"c", "config"}};
+    for (size_t i = 0; i < COUNT_OF(kin); i++)
+        if (slice_is(typed, kin[i][0]) && option_find(table, slice_of(kin[i][1])))
+            return kin[i][1];
+    return option_suggest(table, typed);
+}
+
 /* Finds the option that `word` names, and the value if the word holds one. */
 static const struct option *identify(const struct option *table, const char *word,
                                      const char **value, struct error *error)
 {
     bool is_long = word[1] == '-';
     for (const struct option *option = table; !is_long && option && option->name; option++) {
-        if (option->letter == word[1]) {
-            *value = word[2] ? word + 2 : NULL;
+        if (option->letter != word[1])
+            continue;
+        *value = word[2] ? word + 2 : NULL;
+        /* -k=7 would name the key "=7", and -key=7 the key "ey=7". */
+        struct slice letters = slice_make(word + 1, strcspn(word + 1, "="));
+        bool misspelt = *value && (option->kind == OPTION_FLAG || **value == '=' ||
+                                   option_find(table, letters));
+        if (!misspelt)
             return option;
-        }
+        error_write(error, "write -%c as a word of its own, or --%s", option->letter, option->name);
+        return NULL;
     }
     const char *start = word + 1 + is_long;
     struct slice name = slice_make(start, strcspn(start, "="));
@@ -69,7 +90,7 @@ static const struct option *identify(const struct option *table, const char *wor
     if (option)
         return option;
 
-    const char *meant = option_suggest(table, name);
+    const char *meant = suggest(table, name);
     error_write(error, "unknown option %s%.*s%s%s%s", is_long ? "--" : "-", SLICE_ARGS(name),
                 meant ? "; did you mean --" : "", meant ? meant : "", meant ? "?" : "");
     return NULL;
@@ -126,8 +147,10 @@ static bool read_words(struct invocation *invocation, char **words, bool *wants_
         }
     }
     if (invocation->operand_count && !invocation->command->takes_operands)
-        return error_set(error, "this command takes only options, but \"%s\" is not one",
-                         invocation->operands[0]);
+        return error_set(error,
+                         "this command takes only options, but \"%s\" is not one; put an option's "
+                         "name before it, or quotes around a value with spaces",
+                         location_name(invocation->operands[0]).text);
     return true;
 }
 

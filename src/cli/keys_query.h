@@ -31,8 +31,8 @@ struct keys_settings {
 // clang-format off
 #define KEYS_FIELD(name) offsetof(struct keys_settings, name)
 #define KEYS_COMMON_OPTIONS \
-    {"store", OPTION_TEXT, KEYS_FIELD(store), "LOCATION", NULL, \
-     "a file, or a postgres:// or redis:// URL; by default the user's own file", \
+    {"store", OPTION_TEXT, KEYS_FIELD(store), "STORE", NULL, \
+     "a SQLite file, or a postgres:// or redis:// URL; else a file in your state folder", \
      .from_environment = true}, \
     {"namespace", OPTION_TEXT, KEYS_FIELD(space), "NAME", NULL, "only records of this namespace"}, \
     {"json", OPTION_FLAG, KEYS_FIELD(json), NULL, NULL, "print JSON"}

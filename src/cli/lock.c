@@ -15,8 +15,9 @@ struct settings {
 };
 
 static const struct option options[] = {
-    {"store", OPTION_LIST, offsetof(struct settings, stores), "URL", NULL,
-     "where the lock lives; repeat it with Redis URLs for Redlock", .from_environment = true},
+    {"store", OPTION_LIST, offsetof(struct settings, stores), "STORE", NULL,
+     "a SQLite file, or a postgres:// or redis:// URL; several Redis URLs mean Redlock",
+     .from_environment = true},
     {"lease", OPTION_DURATION, offsetof(struct settings, lease), "DURATION", "10s",
      "how long the lock outlives a holder that has died", .positive = true},
     {"wait", OPTION_DURATION, offsetof(struct settings, wait), "DURATION", "30s",
@@ -138,7 +139,7 @@ static int run(const struct invocation *invocation)
 const struct command lock_command = {
     .name = "lock",
     .summary = "run a command under a lock that hosts share",
-    .usage = "NAME --store URL... [OPTION]... -- COMMAND...",
+    .usage = "NAME --store STORE... [OPTION]... -- COMMAND [ARGUMENT]...",
     .description =
         "Takes the lock NAME, renews it while COMMAND runs, and releases it. With several\n"
         "Redis URLs it needs a majority of them (Redlock). COMMAND gets IDEM_FENCE, a\n"

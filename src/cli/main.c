@@ -32,6 +32,9 @@ static int refuse_command(const char *name)
     }
     if (suggestion.best)
         log_say("unknown command \"%s\"; did you mean \"%s\"?", name, suggestion.best);
+    else if (strstr(name, " -") || name[0] == '-')
+        log_say(
+            "name the command first, and its options after it; 'idem --help' lists the commands");
     else
         log_say("unknown command \"%s\"; 'idem --help' lists the commands", name);
     return EXIT_ERROR;
@@ -42,9 +45,14 @@ static bool asks_for_help(const char *word)
     return word && (!strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help"));
 }
 
+static bool asks_for_version(const char *word)
+{
+    return word && (!strcmp(word, "--version") || !strcmp(word, "-V") || !strcmp(word, "version"));
+}
+
 int main(int count, char **words)
 {
-    if (count > 1 && (!strcmp(words[1], "--version") || !strcmp(words[1], "version"))) {
+    if (asks_for_version(words[1])) {
         puts("idem " PROJECT_VERSION);
         return EXIT_SUCCESS;
     }
@@ -55,7 +63,7 @@ int main(int count, char **words)
     bool help = asks_for_help(words[at]);
     at += help;
     const char *group = words[at] && is_group(words[at]) ? words[at++] : NULL;
-    if (!words[at] || asks_for_help(words[at]) || (group && words[at][0] == '-')) {
+    if (!words[at] || asks_for_help(words[at])) {
         help = help || asks_for_help(words[at]);
         help_print_overview(help ? stdout : stderr, group);
         return help ? EXIT_SUCCESS : EXIT_ERROR;

@@ -1,8 +1,10 @@
 /* idem proxy */
 #include "base/log.h"
 #include "cli/command.h"
+#include "db/location.h"
 #include "gateway/gateway.h"
 #include "http/server.h"
+#include "store/file_site.h"
 
 #include <stdlib.h>
 
@@ -42,12 +44,28 @@ static void serve(uv_loop_t *loop, struct proxy *proxy)
     uv_run(loop, UV_RUN_DEFAULT);
 }
 
+/* Looks at the file's place, and leaves the store itself to whoever is using it. */
+static bool check_store(const char *location, struct error *error)
+{
+    enum location_kind kind = LOCATION_FILE;
+    if (!location || !location_classify(location, &kind, error) || kind != LOCATION_FILE)
+        return true;
+    struct site site;
+    bool exists = false;
+    return site_find(&site, location, &exists, error) ||
+           error_prefix(error, "store %s", location_name(location).text);
+}
+
 static int check(const struct invocation *invocation, struct policy *policy)
 {
     for (size_t i = 0; i < policy->warnings.count; i++)
         log_say("%s", policy->warnings.items[i]);
     size_t routes = policy->route_count - 1;
     struct error error;
+    if (!check_store(policy->settings.store, &error)) {
+        policy_free(policy);
+        return command_fail(invocation, &error);
+    }
     if (!gateway_check(policy, &error))
         return command_fail(invocation, &error);
     printf("The configuration is valid, with %zu route%s.\n", routes, routes == 1 ? "" : "s");

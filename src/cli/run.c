@@ -9,7 +9,8 @@ static const struct option options[] = {
     {"every", OPTION_TEXT, AT(every), "PERIOD", NULL, "run once in each slot: 10m, 1d, 1w, 1mo"},
     {"tz", OPTION_TEXT, AT(zone), "ZONE", NULL, "whose days --every follows: Europe/Berlin, UTC"},
     {"input", OPTION_LIST, AT(inputs), "FILE", NULL, "refuse the key if this file has changed"},
-    {"store", OPTION_TEXT, AT(store), "LOCATION", NULL, "a file, postgres:// or redis:// URL",
+    {"store", OPTION_TEXT, AT(store), "STORE", NULL,
+     "a SQLite file, or a postgres:// or redis:// URL; else a file in your state folder",
      .from_environment = true},
     {"namespace", OPTION_TEXT, AT(space), "NAME", "run", "keeps these keys apart from others"},
     {"ttl", OPTION_DURATION, AT(ttl), "DURATION", "forever", "how long a result is kept",
@@ -39,8 +40,11 @@ static const struct option options[] = {
 static int run(const struct invocation *invocation)
 {
     /* Without "--", an option that was meant for the command could be taken as idem's. */
-    if (!invocation->saw_separator || invocation->before_separator || !invocation->operand_count)
+    if (!invocation->saw_separator || invocation->before_separator == invocation->operand_count)
         return command_misuse(invocation, "put the command to run after --");
+    if (invocation->before_separator)
+        return command_misuse(invocation,
+                              "only options may stand before --; a key goes after --key");
     struct job job;
     struct error error;
     if (!job_prepare(&job, invocation->settings, invocation->operands, invocation->arena, &error))

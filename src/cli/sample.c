@@ -27,8 +27,10 @@ static int run(const struct invocation *invocation)
     http_prepare_process();
     uv_loop_t *loop = uv_default_loop();
     struct sample *sample = sample_start(loop, settings->listen, &error);
-    if (!sample)
+    if (!sample) {
+        error_write_prefix(&error, "--listen");
         return command_fail(invocation, &error);
+    }
     serve_until_signal(loop, "sample API", sample_url(sample), stop, sample);
     return EXIT_SUCCESS;
 }

@@ -131,7 +131,9 @@ static int run(const struct invocation *invocation)
 {
     const struct settings *settings = invocation->settings;
     if (!settings->upstream)
-        return command_misuse(invocation, "--upstream is needed: the URL of the server");
+        return command_misuse(
+            invocation,
+            "say which server to stand in front of, as in --upstream http://127.0.0.1:3000");
     if (!http_is_token(slice_of(settings->key_header)))
         return command_misuse(invocation, "--key-header: \"%s\" is not the name of a header",
                               settings->key_header);
@@ -150,6 +152,8 @@ static int run(const struct invocation *invocation)
     struct wire *wire = wire_start(uv_default_loop(), &wiring, &error);
     if (wire)
         serve(uv_default_loop(), wire);
+    else
+        error_write_prefix(&error, "--listen");
     tls_free(wiring.upstream.tls);
     return wire ? conclude(&tally, settings->faults.count) : command_fail(invocation, &error);
 }

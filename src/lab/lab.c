@@ -207,7 +207,7 @@ bool lab_start(struct lab *lab, uv_loop_t *loop, const char *listen, struct erro
 {
     struct url address;
     if (!url_parse_address(slice_of(listen), &address, &lab->rig.memory, error))
-        return false;
+        return error_prefix(error, "--listen");
     if (!url_is_loopback(&address))
         return error_set(error, "the Lab has no log-in, so it listens only on loopback; pass an "
                                 "address such as 127.0.0.1:8090");

@@ -2,17 +2,14 @@
 
 #include "base/units.h"
 #include "policy/fingerprint.h"
-#include "policy/jwt_keys.h"
-#include "policy/probe.h"
 #include "policy/webhook.h"
-#include "json/pointer.h"
 
 #include <stdlib.h>
 
 #define DOUBLE_CLICK_TTL (10 * SECOND)
 #define WEBHOOK_TTL (7 * DAY)
 
-enum { MOST_RECORDED = 16, MOST_FORMER_CALLERS = 8 };
+enum { MOST_RECORDED = 16 };
 
 #define ROUTE(field) offsetof(struct route, field)
 
@@ -56,68 +53,6 @@ bool builder_set_upstream(struct builder *builder, struct route *route, struct s
         *ARENA_PUSH(&policy->arena, policy->upstreams, policy->upstream_count) = route->upstream;
     route->upstream_index = index;
     return true;
-}
-
-bool builder_set_caller(struct builder *builder, struct caller_rule *rule, struct slice text,
-                        const struct jwt_verifier *jwt)
-{
-    struct error *error = builder->document.error;
-    if (!caller_rule_parse(text, rule, builder->document.arena, error))
-        return false;
-    rule->jwt = jwt;
-    return rule->kind != CALLER_JWT || jwt ||
-           error_set(error, "tokens must be verified: add a jwt: section with secret_env, "
-                            "key_file or jwks_file to the config file");
-}
-
-static bool read_key_files(const struct document *document, const struct json *member,
-                           struct jwt_verifier *verifier)
-{
-    struct option_list paths = {0};
-    if (!document_list(document, member, &paths))
-        return false;
-    for (size_t i = 0; i < paths.count; i++) {
-        struct slice text;
-        if (!document_read(document, member, paths.items[i], &text))
-            return false;
-        if (!jwt_add_keys(verifier, text, document->arena, document->error)) {
-            error_write_prefix(document->error, "%s", paths.items[i]);
-            return document_blame(document, member);
-        }
-    }
-    return true;
-}
-
-bool builder_read_jwt(struct builder *builder, const struct json *mapping,
-                      const struct jwt_verifier **jwt)
-{
-    static const struct option options[] = {
-        {"issuer", OPTION_TEXT, offsetof(struct jwt_verifier, issuer)},
-        {"audience", OPTION_TEXT, offsetof(struct jwt_verifier, audience)},
-        {"header", OPTION_TEXT, offsetof(struct jwt_verifier, header)},
-        {"cookie", OPTION_TEXT, offsetof(struct jwt_verifier, cookie)},
-        {0},
-    };
-    if (!mapping)
-        return true;
-    const struct document *document = &builder->document;
-    struct policy *policy = builder->policy;
-    struct jwt_verifier *verifier = ARENA_NEW(document->arena, struct jwt_verifier);
-    *jwt = *ARENA_PUSH(document->arena, policy->verifiers, policy->verifier_count) = verifier;
-
-    struct option_list secrets = {0};
-    if (!document_check_keys(document, mapping, options,
-                             "secret-env secret-file key-file jwks-file") ||
-        !document_set_all(document, mapping, options, verifier) ||
-        !document_secrets(document, mapping, &secrets) ||
-        !read_key_files(document, document_get(mapping, "key-file"), verifier) ||
-        !read_key_files(document, document_get(mapping, "jwks-file"), verifier))
-        return false;
-    for (size_t i = 0; i < secrets.count; i++)
-        if (!jwt_add_secret(verifier, slice_of(secrets.items[i]), document->error))
-            return document_blame(document, mapping);
-    return verifier->key_count ||
-           document_fail(document, mapping, "needs secret_env, secret_file, key_file or jwks_file");
 }
 
 static bool read_match(const struct document *document, const struct json *entry,
@@ -208,66 +143,12 @@ static bool read_key_source(const struct document *document, const struct json *
            read_shown_selector(document, member, text, &route->key);
 }
 
-static bool read_former_callers(struct builder *builder, const struct json *member,
-                                struct route *route, const struct jwt_verifier *jwt)
-{
-    const struct document *document = &builder->document;
-    struct option_list texts = {0};
-    if (!document_list(document, member, &texts))
-        return false;
-    if (texts.count > MOST_FORMER_CALLERS)
-        return document_fail(document, member, "lists more than %d", MOST_FORMER_CALLERS);
-    if (texts.count && route->source == KEY_FROM_CLIENT)
-        return document_fail(document, member, "is needed only beside key or webhook");
-    struct caller_rule *rules = arena_array(document->arena, texts.count, sizeof *rules);
-    for (size_t i = 0; i < texts.count; i++)
-        if (!builder_set_caller(builder, &rules[i], slice_of(texts.items[i]), jwt))
-            return document_blame(document, member);
-    route->former_callers = rules;
-    route->former_count = texts.count;
-    return true;
-}
-
-static bool reads_tokens(const struct route *route)
-{
-    for (size_t i = 0; i < route->former_count; i++)
-        if (route->former_callers[i].kind == CALLER_JWT)
-            return true;
-    return route->caller.kind == CALLER_JWT;
-}
-
-static bool read_caller(struct builder *builder, const struct json *entry, struct route *route)
-{
-    const struct document *document = &builder->document;
-    const struct json *member = document_get(entry, "caller");
-    const struct json *own_jwt = document_get(entry, "jwt");
-    const struct jwt_verifier *jwt = builder->jwt;
-    struct slice text = slice_of(route->webhook ? "none" : builder->policy->settings.caller);
-    if (!builder_read_jwt(builder, own_jwt, &jwt) ||
-        (member && !document_text(document, member, &text)))
-        return false;
-    if (!builder_set_caller(builder, &route->caller, text, jwt))
-        return document_blame(document, member ? member : entry);
-    if (!read_former_callers(builder, document_get(entry, "former-caller"), route, jwt))
-        return false;
-    return !own_jwt || reads_tokens(route) ||
-           document_fail(document, own_jwt, "has no effect without caller: jwt:CLAIM");
-}
-
 static bool read_upstream(struct builder *builder, const struct json *member, struct route *route)
 {
     struct slice text;
     return !member || (document_text(&builder->document, member, &text) &&
                        (builder_set_upstream(builder, route, text) ||
                         document_blame(&builder->document, member)));
-}
-
-static bool check_pointer(const struct document *document, const struct json *at,
-                          struct slice pointer)
-{
-    return json_pointer_is_valid(pointer) ||
-           document_fail(document, at, "\"%.*s\" is not a JSON Pointer such as /order/id",
-                         SLICE_ARGS(pointer));
 }
 
 static int compare_texts(const void *a, const void *b)
@@ -288,7 +169,7 @@ static bool read_ignored(const struct document *document, const struct json *mem
     struct hash hash;
     hash_begin(&hash);
     for (size_t i = 0; i < fields->count; i++) {
-        if (!check_pointer(document, member, slice_of(fields->items[i])))
+        if (!document_check_pointer(document, member, slice_of(fields->items[i])))
             return false;
         hash_field(&hash, slice_of(fields->items[i]));
     }
@@ -311,126 +192,6 @@ static bool read_recorded(const struct document *document, const struct json *me
             return false;
     route->record = selectors;
     route->record_count = texts.count;
-    return true;
-}
-
-/* Reads `json`, and the list of values under `key`. */
-static bool read_expectation(const struct document *document, const struct json *mapping,
-                             const char *key, struct expectation *expectation)
-{
-    const struct json *pointer = document_get(mapping, "json"),
-                      *values = document_get(mapping, key);
-    if (!pointer)
-        return document_fail(document, mapping, "needs json, as in json: /status");
-    if (!document_text(document, pointer, &expectation->pointer) ||
-        !check_pointer(document, pointer, expectation->pointer))
-        return false;
-    if (values && values->type != JSON_ARRAY) {
-        struct slice text;
-        if (!document_text(document, values, &text))
-            return false;
-        struct json *list = json_make(document->arena, JSON_ARRAY, SLICE(""));
-        json_append(list, json_copy(document->arena, values));
-        values = list;
-    }
-    expectation->one_of = values;
-    return true;
-}
-
-static bool read_expect(const struct document *document, const struct json *mapping,
-                        struct route *route)
-{
-    if (!mapping)
-        return true;
-    struct expectation *expect = ARENA_NEW(document->arena, struct expectation);
-    route->expect = expect;
-    return document_check_keys(document, mapping, NULL, "json one-of") &&
-           read_expectation(document, mapping, "one-of", expect) &&
-           (json_first(expect->one_of) ||
-            document_fail(document, mapping, "needs one_of, as in one_of: [succeeded, failed]"));
-}
-
-static bool overlaps(struct slice pointer, const char *other)
-{
-    size_t shared = MINIMUM(pointer.size, strlen(other));
-    struct slice longer = pointer.size > shared ? pointer : slice_of(other);
-    return memcmp(pointer.data, other, shared) == 0 &&
-           (longer.size == shared || longer.data[shared] == '/');
-}
-
-/* A probe is filled in from the retry. A value that may differ from the first attempt's would ask
- * about other work, and a "no" would then repeat this work. */
-static bool is_same_on_retry(const struct route *route, const struct selector *selector)
-{
-    if (!selector->kind)
-        return true;
-    if (route->source == KEY_FROM_CONTENT || route->source == KEY_FROM_WEBHOOK)
-        return slice_equal(selector->text, route->key.text);
-    for (size_t i = 0; selector->kind == SELECT_JSON && i < route->ignore_fields.count; i++)
-        if (overlaps(selector->name, route->ignore_fields.items[i]))
-            return false;
-    return selector->kind != SELECT_HEADER;
-}
-
-static bool read_probe_target(const struct document *document, const struct json *get,
-                              const struct route *route, struct probe *probe)
-{
-    struct slice target;
-    if (!document_text(document, get, &target))
-        return false;
-    if (!probe_parse_target(probe, target, document->arena, document->error))
-        return document_blame(document, get);
-    if (!probe->pieces[0].key && !probe->pieces[0].selector.kind)
-        return document_fail(document, get, "must name the work, with {key} or {json:/pointer}");
-    for (size_t i = 0; i < probe->piece_count; i++)
-        if (!is_same_on_retry(route, &probe->pieces[i].selector))
-            return document_fail(document, get,
-                                 "{%s} can differ between a request and its retry; use {key}",
-                                 probe->pieces[i].selector.text.data);
-    return true;
-}
-
-static bool read_probe(const struct document *document, const struct json *mapping,
-                       struct route *route)
-{
-    if (!mapping)
-        return true;
-    struct probe *probe = ARENA_NEW(document->arena, struct probe);
-    route->probe = probe;
-    if (!document_check_keys(document, mapping, NULL, "get json done not-done") ||
-        !read_expectation(document, mapping, "done", &probe->done) ||
-        !read_expectation(document, mapping, "not-done", &probe->not_done))
-        return false;
-    const struct json *get = document_get(mapping, "get");
-    if (!get || (!json_first(probe->done.one_of) && !json_first(probe->not_done.one_of)))
-        return document_fail(document, mapping, "needs get, and values under done or not_done");
-    struct expectation itself = {.one_of = probe->done.one_of};
-    for (const struct json *value = json_first(probe->not_done.one_of); value; value = value->next)
-        if (expectation_is_met(&itself, value))
-            return document_fail(document, mapping, "\"%.*s\" is under both done and not_done",
-                                 SLICE_ARGS(value->text));
-    return read_probe_target(document, get, route, probe);
-}
-
-/* The keys apply in the order written, so a later one can make an exception to an earlier one. */
-static bool read_outcomes(const struct document *document, const struct json *entry,
-                          struct route *route)
-{
-    static const struct option keys[] = {[OUTCOME_STORE] = {"store-on"},
-                                         [OUTCOME_FREE] = {"free-on"},
-                                         [OUTCOME_UNKNOWN] = {"unknown-on"},
-                                         {0}};
-    outcome_set_defaults(route);
-    for (const struct json *member = entry->first; member; member = member->next) {
-        const struct option *key = option_find(keys, member->name);
-        struct option_list statuses = {0};
-        if (key && !document_list(document, member, &statuses))
-            return false;
-        for (size_t i = 0; i < statuses.count; i++)
-            if (!outcome_assign(route, slice_of(statuses.items[i]), (enum outcome_kind)(key - keys),
-                                document->error))
-                return document_blame(document, member);
-    }
     return true;
 }
 
@@ -463,7 +224,29 @@ static bool add_ordinary_twin(struct builder *builder, const struct json *entry,
     twin->ttl = MAXIMUM(route->ttl, builder->defaults.ttl);
     twin->probe = NULL;
     route->ordinary = twin;
-    return read_outcomes(&builder->document, entry, twin);
+    return builder_read_statuses(&builder->document, entry, twin);
+}
+
+bool builder_check_limit(const struct builder *builder, const struct route *route,
+                         const struct option *option)
+{
+    struct error *error = builder->document.error;
+    struct slice name = slice_of(option ? option->name : NULL);
+    int64_t buffered = builder->policy->settings.max_buffered;
+    if (slice_is(name, "timeout") && route->timeout > route->deadline)
+        return error_set(error,
+                         "is longer than the deadline of %s, after which no answer is heard; "
+                         "raise deadline, or leave it out",
+                         duration_words(route->deadline).text);
+    if (slice_is(name, "max-body") && route->max_body > buffered)
+        return error_set(error,
+                         "such a body would never fit in the %s that all bodies share; "
+                         "raise --max-buffered too",
+                         size_words(buffered).text);
+    /* A result that the store cannot take would fail every batch that it was retried in. */
+    if (slice_is(name, "max-response") && route->max_response > 256 * MIB)
+        return error_set(error, "may be 256MiB at most");
+    return true;
 }
 
 bool builder_read_route(struct builder *builder, const struct json *entry, struct route *route)
@@ -472,19 +255,18 @@ bool builder_read_route(struct builder *builder, const struct json *entry, struc
     if (!document_check_keys(document, entry, route_options, other_route_keys) ||
         !read_match(document, entry, route) ||
         !document_set_all(document, entry, route_options, route) ||
-        !read_key_source(document, entry, route) || !read_caller(builder, entry, route) ||
+        !read_key_source(document, entry, route) || !builder_read_caller(builder, entry, route) ||
         !read_upstream(builder, document_get(entry, "upstream"), route) ||
         !read_ignored(document, document_get(entry, "ignore-fields"), route) ||
         !read_recorded(document, document_get(entry, "record"), route) ||
-        !read_expect(document, document_get(entry, "expect"), route) ||
-        !read_probe(document, document_get(entry, "probe"), route) ||
-        !read_outcomes(document, entry, route))
+        !builder_read_outcomes(document, entry, route))
         return false;
-    if (route->max_response > LARGEST_MAX_RESPONSE)
-        return document_fail(document, document_get(entry, "max-response"), MAX_RESPONSE_COMPLAINT);
     apply_preset(entry, route);
     route->asks_for_key = route->source != KEY_FROM_CLIENT || route->key.kind || route->require_key;
     builder_finish_route(builder, entry, route);
+    for (const struct json *member = entry->first; member; member = member->next)
+        if (!builder_check_limit(builder, route, option_find(route_options, member->name)))
+            return document_blame(document, member);
     bool natural = route->source == KEY_FROM_CONTENT || route->source == KEY_FROM_REQUEST;
     return !natural || add_ordinary_twin(builder, entry, route);
 }

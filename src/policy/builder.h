@@ -4,10 +4,6 @@
 #include "policy/document.h"
 #include "policy/policy.h"
 
-/* A result that the store cannot take would fail every batch that it was retried in. */
-#define LARGEST_MAX_RESPONSE (256 * MIB)
-#define MAX_RESPONSE_COMPLAINT "may be 256MiB at most"
-
 struct builder {
     struct policy *policy;
     struct document document;
@@ -24,6 +20,18 @@ bool builder_set_caller(struct builder *builder, struct caller_rule *rule, struc
 /* Reads a `jwt` mapping. With NULL, leaves `jwt` as it is. */
 bool builder_read_jwt(struct builder *builder, const struct json *mapping,
                       const struct jwt_verifier **jwt);
+
+/* Parts of builder_read_route. Outcomes are the statuses, `expect` and `probe`. */
+bool builder_read_caller(struct builder *builder, const struct json *entry, struct route *route);
+bool builder_read_statuses(const struct document *document, const struct json *entry,
+                           struct route *route);
+bool builder_read_outcomes(const struct document *document, const struct json *entry,
+                           struct route *route);
+
+/* Refuses a value that the operator chose for `option`, if it could never take effect. `option` may
+ * be any, or NULL. The caller says where the value came from. */
+bool builder_check_limit(const struct builder *builder, const struct route *route,
+                         const struct option *option);
 
 /* `route` starts as a copy of the defaults, with its own index. */
 bool builder_read_route(struct builder *builder, const struct json *entry, struct route *route);

@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "base/units.h"
 
+#include "json/pointer.h"
+
 #include <stdlib.h>
 
 bool document_blame(const struct document *document, const struct json *at)
@@ -100,6 +102,14 @@ bool document_list(const struct document *document, const struct json *member,
         *ARENA_PUSH(document->arena, list->items, list->count) = text.data;
     }
     return true;
+}
+
+bool document_check_pointer(const struct document *document, const struct json *at,
+                            struct slice pointer)
+{
+    return json_pointer_is_valid(pointer) ||
+           document_fail(document, at, "\"%.*s\" is not a JSON Pointer such as /order/id",
+                         SLICE_ARGS(pointer));
 }
 
 bool document_set(const struct document *document, const struct json *member,

@@ -26,6 +26,9 @@ bool document_text(const struct document *document, const struct json *member, s
 bool document_list(const struct document *document, const struct json *member,
                    struct option_list *list);
 
+bool document_check_pointer(const struct document *document, const struct json *at,
+                            struct slice pointer);
+
 /* Sets one option, or each one of `table` that `mapping` names. */
 bool document_set(const struct document *document, const struct json *member,
                   const struct option *option, void *settings);

@@ -2,12 +2,14 @@
 
 #include "base/arena.h"
 #include "base/clock.h"
+#include "base/escape.h"
 #include "process/guardian.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -159,24 +161,46 @@ static bool fork_and_hear(struct plan *plan, pid_t *pid, struct failure *failure
     return running;
 }
 
-static int explain(struct failure failure, const char *program, const char *folder,
-                   struct error *error)
+/* What to say after the reason why `program`, in the current folder or on PATH, did not start. */
+static const char *advise(int cause, const char *program, struct arena *arena)
 {
-    errno = failure.cause;
+    struct stat file;
+    bool exists = stat(program, &file) == 0, is_path = strchr(program, '/');
+    struct buffer word = {0};
+    escape_shell(&word, slice_of(program));
+    const char *quoted = arena_take(arena, &word).data;
+    if (cause == EACCES && exists && is_path)
+        return S_ISDIR(file.st_mode) ? "; it is a folder"
+                                     : arena_format(arena, "; try chmod +x %s", quoted);
+    if (cause != ENOENT)
+        return "";
+    if (exists && is_path)
+        return "; the file is there, so check its #! line, also for a Windows line end";
+    if (exists && S_ISREG(file.st_mode))
+        return arena_format(arena, "; for the file in this folder, write ./%s", quoted);
+    if (strpbrk(program, " |&;<>$"))
+        return arena_format(arena, "; a line for the shell goes after sh -c, as in sh -c %s",
+                            quoted);
+    if (strchr(program, '='))
+        return "; to set a variable, put env before it";
+    return is_path ? "" : "; check PATH, and run a shell's own commands through sh -c";
+}
+
+static int explain(struct failure failure, const char *program, const char *folder,
+                   struct arena *arena, struct error *error)
+{
+    bool missing = failure.step == STEP_EXECUTE && failure.cause == ENOENT;
+    const char *reason = missing ? "command not found" : strerror(failure.cause);
     if (failure.step == STEP_FOLDER) {
-        error_write_errno(error, "cannot run \"%s\" in %s", program, folder);
+        error_write(error, "cannot run \"%s\" in %s: %s", program, folder, reason);
         return LAUNCH_FAILED;
     }
-    if (failure.step == STEP_EXECUTE && failure.cause == ENOENT) {
-        bool exists = !folder && strchr(program, '/') && access(program, F_OK) == 0;
-        error_write(error, "cannot run \"%s\": %s", program,
-                    exists ? "its interpreter was not found; check the #! line, also for a "
-                             "Windows line end"
-                           : "command not found");
-        return LAUNCH_NOT_FOUND;
-    }
-    error_write_errno(error, "cannot run \"%s\"", program);
-    return failure.step == STEP_EXECUTE ? LAUNCH_NOT_EXECUTABLE : LAUNCH_FAILED;
+    bool can_advise = failure.step == STEP_EXECUTE && !folder;
+    error_write(error, "cannot run \"%s\": %s%s", program, reason,
+                can_advise ? advise(failure.cause, program, arena) : "");
+    if (failure.step != STEP_EXECUTE)
+        return LAUNCH_FAILED;
+    return missing ? LAUNCH_NOT_FOUND : LAUNCH_NOT_EXECUTABLE;
 }
 
 bool launch(struct child *child, const int outputs[2], struct error *error)
@@ -201,7 +225,7 @@ bool launch(struct child *child, const int outputs[2], struct error *error)
     if (running)
         child->pid = pid;
     else
-        child->status = explain(failure, plan.words[0], spec->folder, error);
+        child->status = explain(failure, plan.words[0], spec->folder, &arena, error);
     arena_free(&arena);
     return running;
 }

@@ -8,7 +8,7 @@
 #include <limits.h>
 #include <sys/select.h>
 
-enum job_on_unknown { JOB_FAIL, JOB_RETRY };
+enum job_on_unknown { JOB_REFUSE, JOB_RETRY };
 
 struct job_settings {
     const char *key;

@@ -30,9 +30,38 @@ def test_help_has_examples_and_a_wrong_option_points_to_it(idem, command):
     ("proxy --ttl 1h --ttl 2h", "given twice"),
     ("proxy --mode watch", "enforce|observe"),
     ("proxy http://127.0.0.1:3000", "takes only options"),
+    ("lab --port 8090", "did you mean --listen"),
+    ("keys show --key a", "Usage: idem keys show KEY"),
+    ("--json keys list", "name the command first"),
+    ("keys --store a.db list", "name the command first"),
+    ("sample --listen nowhere", "--listen: "),
+    ("proxy --check --upstream http://api --store missing/keys.db", "cannot use its folder"),
+    ("proxy --check --upstream http://api --timeout 5m --deadline 1m", "--timeout: is longer"),
+    ("proxy --check --upstream http://api --max-body 1GiB", "raise --max-buffered"),
+    ("proxy --check --upstream http://api --lease 5ms", "at least 100ms"),
 ])
 def test_a_mistake_gets_advice(idem, words, advice):
     assert advice in idem(*words.split(), status=2).stderr
+
+
+@pytest.mark.parametrize("words, status, advice", [
+    (["-k", "a", "--", "echo hi"], 127, "sh -c 'echo hi'"),
+    (["-k", "a", "--", "A=1", "true"], 127, "put env before it"),
+    (["-k", "a", "--", "job"], 127, "write ./job"),
+    (["-k", "a", "--", "./job"], 126, "chmod +x ./job"),
+    (["a", "--", "true"], 125, "a key goes after --key"),
+    (["-k=a", "--", "true"], 125, "as a word of its own"),
+    (["-key=a", "--", "true"], 125, "as a word of its own"),
+    (["-qv", "-ka", "--", "true"], 125, "as a word of its own"),
+])
+def test_a_command_that_is_given_wrongly_gets_advice(idem, tmp_path, words, status, advice):
+    (tmp_path / "job").write_text("true")
+    assert advice in idem("run", *words, status=status).stderr
+
+
+def test_a_stray_word_is_shown_without_its_password(idem):
+    errors = idem("keys", "list", "postgres://me:hunter2@db/keys", status=2).stderr
+    assert "db/keys" in errors and "hunter2" not in errors
 
 
 def test_man_pages_are_valid_and_cover_every_command(idem, tmp_path):

@@ -49,6 +49,9 @@ def check(idem):
     (ROUTE + "former_caller: none", "4: former_caller: is needed only beside key"),
     (ROUTE + "max_response: 1GiB", "4: max_response: may be 256MiB at most"),
     (TOP + "max_response: 2GiB", "2: max_response: may be 256MiB at most"),
+    (TOP + "deadline: 1m\ntimeout: 2m", "3: timeout: is longer than the deadline of 1m"),
+    (ROUTE + "timeout: 2m\ndeadline: 1m", "4: timeout: is longer than the deadline of 1m"),
+    (ROUTE + "max_body: 1GiB", "4: max_body: such a body would never fit"),
     (TOP + "store: mysql://me:hunter2@db/keys", "2: store: "),
     ("upstream: http://localhost:8080", "1: upstream: that is where idem itself listens"),
     (ROUTE + "free_on: [2xx]", "4: free_on: a 2xx cannot free the key"),
@@ -71,6 +74,12 @@ def test_weak_and_private_keys_are_refused(check):
     run("openssl", "pkey", "-in", "private.pem", "-pubout", "-out", "weak.pem")
     assert "2048 bits" in check(TOP + "jwt: {key_file: weak.pem}", status=2).stderr
     assert "a private key" in check(TOP + "jwt: {key_file: private.pem}", status=2).stderr
+
+
+def test_a_limit_that_nobody_chose_gives_way(check):
+    check(TOP + "timeout: 1h")
+    check(TOP + "deadline: 5s\nmax_buffered: 1MiB")
+    check(ROUTE + "deadline: 5s\ntimeout: 2m")
 
 
 def test_a_hidden_route_gets_a_warning(check):
@@ -116,7 +125,7 @@ def test_the_examples_are_valid(check):
     examples = re.findall(r"```yaml\n(.*?)```", pages, re.S)
     assert len(examples) > 5
     for example in examples:
-        done = check(example, "--upstream", "http://127.0.0.1:3000",
+        done = check(example, "--upstream", "http://127.0.0.1:3000", "--store", "keys.db",
                      env={"GITHUB_WEBHOOK_SECRET": "secret"})
         assert not done.stderr
 
