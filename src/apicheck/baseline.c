@@ -41,8 +41,7 @@ struct json *baseline_read(const char *path, bool may_be_missing, struct arena *
         return new_object(arena);
     struct buffer text = {0};
     bool read = file_read(path, SPEC_MOST_FILE, &text, error);
-    struct slice kept = arena_copy(arena, buffer_slice(&text));
-    buffer_free(&text);
+    struct slice kept = arena_take(arena, &text);
     if (read && may_be_missing && !kept.size)
         return new_object(arena);
     struct json *root = read ? json_read(kept, path, arena, error) : NULL;
@@ -83,7 +82,7 @@ struct outliner {
     struct json *shape;
     bool enters_lists;
     bool is_failure;
-    const struct secrets *secrets;
+    const struct report *report;
     struct arena *arena;
 };
 
@@ -110,7 +109,7 @@ static void outline(struct outliner *outliner, const struct json *value, const c
     const char *type = types[value->type];
     if (is_outcome_word(outliner, value))
         type =
-            arena_format(arena, "%s %s", type, secrets_hide(outliner->secrets, value->text, arena));
+            arena_format(arena, "%s %s", type, report_hide(outliner->report, value->text, arena));
     json_set(outliner->shape, slice_of(pointer), new_text(type, arena));
     if (value->type == JSON_ARRAY && value->first && outliner->enters_lists && depth < MOST_DEPTH)
         outline(outliner, value->first, arena_format(arena, "%s/*", pointer), depth + 1);
@@ -120,15 +119,15 @@ static void outline(struct outliner *outliner, const struct json *value, const c
     {
         const char *name = text_looks_like_id(member->name)
                                ? "*"
-                               : secrets_hide(outliner->secrets, member->name, arena);
+                               : report_hide(outliner->report, member->name, arena);
         outline(outliner, member, arena_format(arena, "%s/%.80s", pointer, name), depth + 1);
     }
 }
 
 struct json *baseline_outline(const struct answer *answer, bool is_read,
-                              const struct secrets *secrets, struct arena *arena)
+                              const struct report *report, struct arena *arena)
 {
-    struct outliner outliner = {new_object(arena), !is_read, !answer_is_accepted(answer), secrets,
+    struct outliner outliner = {new_object(arena), !is_read, !answer_is_accepted(answer), report,
                                 arena};
     if (answer->json)
         outline(&outliner, answer->json, "", 0);
@@ -147,7 +146,7 @@ struct json *baseline_entry(const struct finding *finding, struct arena *arena)
     buffer_format(&text, "{\"verdict\":\"%s\",\"answers\":", verdict_name(finding->verdict));
     json_write(&text, finding->answers);
     buffer_append_byte(&text, '}');
-    return must(json_read(slice_of(text_keep(&text, arena)), NULL, arena, NULL));
+    return must(json_read(arena_take(arena, &text), NULL, arena, NULL));
 }
 
 /* An empty list says nothing about its items. */
@@ -183,7 +182,7 @@ bool baseline_accepts_unsafe(const struct json *old)
     return slice_is(json_text(json_get(old, "verdict")), verdict_name(VERDICT_UNSAFE));
 }
 
-char *baseline_drift(const struct json *old, const struct finding *finding)
+const char *baseline_drift(const struct json *old, const struct finding *finding)
 {
     struct buffer out = {0};
     struct slice verdict = json_text(json_get(old, "verdict"));
@@ -202,6 +201,6 @@ char *baseline_drift(const struct json *old, const struct finding *finding)
         if (then)
             compare_shapes(&out, new->name, json_get(then, "shape"), json_get(new, "shape"));
     }
-    char *drift = text_keep(&out, finding->arena);
+    const char *drift = arena_take(finding->arena, &out).data;
     return *drift ? drift : NULL;
 }

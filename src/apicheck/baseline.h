@@ -17,10 +17,10 @@ bool baseline_write(const char *path, struct json *operations, struct arena *are
 /* The status and shape of an answer. Lists are left out for a read, as they hold whatever is there.
  */
 struct json *baseline_outline(const struct answer *answer, bool is_read,
-                              const struct secrets *secrets, struct arena *arena);
+                              const struct report *report, struct arena *arena);
 /* An operation's member of the baseline. It borrows nothing from the finding. */
 struct json *baseline_entry(const struct finding *finding, struct arena *arena);
 
 /* A line for each difference from `old`, or NULL if there is none. */
-char *baseline_drift(const struct json *old, const struct finding *finding);
+const char *baseline_drift(const struct json *old, const struct finding *finding);
 bool baseline_accepts_unsafe(const struct json *old);

@@ -189,6 +189,5 @@ void body_attach(struct http_message *request, const struct example *example,
         write_field(&out, fields, "", multipart, arena);
     if (multipart)
         buffer_append_text(&out, "--" BOUNDARY "--\r\n");
-    request->body = arena_copy(arena, buffer_slice(&out));
-    buffer_free(&out);
+    request->body = arena_take(arena, &out);
 }

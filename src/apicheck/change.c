@@ -160,7 +160,7 @@ static struct entry *entries_of(const struct json *parent, bool by_id, struct ar
         if (parent->type == JSON_ARRAY && !by_id) {
             struct buffer text = {0};
             json_write_sorted(&text, child);
-            key = slice_of(text_keep(&text, arena));
+            key = arena_take(arena, &text);
         }
         entries[count] = (struct entry){key, child, count, false};
         count++;
@@ -356,7 +356,7 @@ struct changes changes_in_step(const struct changes *a, const struct changes *b,
 
 /* Secrets go first, since one that is cut in half would no longer be found. */
 static void write_value(struct buffer *out, const struct json *value, const char *pointer,
-                        const struct secrets *secrets, struct arena *arena)
+                        const struct report *report, struct arena *arena)
 {
     /* What lies inside "credentials" is secret, whatever its own name. */
     for (struct slice rest = slice_of(pointer); rest.size;)
@@ -364,7 +364,7 @@ static void write_value(struct buffer *out, const struct json *value, const char
             value = json_make(arena, JSON_STRING, SLICE(REDACTED));
     struct buffer text = {0};
     json_write(&text, secrets_mask(value, arena));
-    struct slice shown = slice_of(secrets_hide(secrets, buffer_slice(&text), arena));
+    struct slice shown = slice_of(report_hide(report, buffer_slice(&text), arena));
     buffer_free(&text);
     size_t size = MINIMUM(shown.size, MOST_SHOWN);
     while (size < shown.size && (shown.data[size] & 0xc0) == 0x80)
@@ -372,8 +372,8 @@ static void write_value(struct buffer *out, const struct json *value, const char
     buffer_format(out, "%.*s%s", (int)size, shown.data, size < shown.size ? "..." : "");
 }
 
-char *changes_words(const struct changes *changes, const struct secrets *secrets,
-                    struct arena *arena)
+const char *changes_words(const struct changes *changes, const struct report *report,
+                          struct arena *arena)
 {
     /* What the answers name comes last, and would only say again what another view shows. */
     size_t count = changes->count;
@@ -391,14 +391,14 @@ char *changes_words(const struct changes *changes, const struct secrets *secrets
                                        : '~',
                       change->pointer, *change->pointer ? ": " : "");
         if (change->before)
-            write_value(&out, change->before, change->pointer, secrets, arena);
+            write_value(&out, change->before, change->pointer, report, arena);
         if (change->before && change->after)
             buffer_append_text(&out, " -> ");
         if (change->after)
-            write_value(&out, change->after, change->pointer, secrets, arena);
+            write_value(&out, change->after, change->pointer, report, arena);
         buffer_append_byte(&out, '\n');
     }
     if (count > MOST_LINES)
         buffer_format(&out, "and %zu more\n", count - MOST_LINES);
-    return text_keep(&out, arena);
+    return arena_take(arena, &out).data;
 }

@@ -50,5 +50,5 @@ struct changes changes_in_step(const struct changes *a, const struct changes *b,
                                struct arena *arena);
 
 /* Lines that start with "+", "-" or "~", under the label of each view. */
-char *changes_words(const struct changes *changes, const struct secrets *secrets,
-                    struct arena *arena);
+const char *changes_words(const struct changes *changes, const struct report *report,
+                          struct arena *arena);

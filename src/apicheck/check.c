@@ -9,7 +9,6 @@
 struct run {
     struct checker checker;
     struct arena *arena;
-    struct report *report;
     struct report_entry **entries; /* by endpoint; NULL for one that is not selected */
     struct json *baseline;
     struct json *saved;
@@ -24,7 +23,8 @@ static void add_entries(struct run *run)
         const struct endpoint *endpoint = &plan->endpoints[i];
         if (!endpoint->is_selected)
             continue;
-        struct report_entry *entry = run->entries[i] = report_add(run->report, endpoint->title);
+        struct report_entry *entry = run->entries[i] =
+            report_add(run->checker.report, endpoint->title);
         report_field(entry, "method", endpoint->operation->method);
         report_field(entry, "path", endpoint->operation->path);
         report_judge(entry, REPORT_UNTESTED, verdict_name(VERDICT_INCONCLUSIVE),
@@ -138,8 +138,9 @@ static enum report_result conclude(struct run *run)
     if (run->baseline)
         buffer_format(&summary, ", %zu accepted by the baseline, %zu drifted", run->accepted,
                       run->drifted);
-    report_conclude(run->report, result, "%s", buffer_text(&summary));
-    report_fact(run->report, "requests", count_words(run->checker.target.request_count).text);
+    report_conclude(run->checker.report, result, "%s", buffer_text(&summary));
+    report_fact(run->checker.report, "requests",
+                count_words(run->checker.target.request_count).text);
     buffer_free(&summary);
     return result;
 }
@@ -153,7 +154,7 @@ static void preview_all(struct run *run)
             ready += preview_operation(checker, &checker->plan.endpoints[i], run->entries[i]);
         forget_operation(checker);
     }
-    report_conclude(run->report, REPORT_PLANNED,
+    report_conclude(run->checker.report, REPORT_PLANNED,
                     "a dry run, so nothing was sent; %zu of %zu operations would be checked", ready,
                     run->selected);
 }
@@ -170,8 +171,7 @@ static bool read_baselines(struct run *run, struct error *error)
     /* A run of only some operations leaves the others' entries as they are. */
     if (run->saved && !settings->only.count && !settings->skip.count)
         run->saved = json_make(run->arena, JSON_OBJECT, SLICE(""));
-    return run->saved &&
-           report_can_write(&(struct report_outputs){.html = settings->save_baseline}, error);
+    return run->saved != NULL;
 }
 
 static bool carry_out(struct run *run, enum report_result *result, struct error *error)
@@ -179,11 +179,10 @@ static bool carry_out(struct run *run, enum report_result *result, struct error 
     struct checker *checker = &run->checker;
     const struct check_settings *settings = checker->settings;
     struct spec spec = {.arena = run->arena};
-    run->report = report_new(run->arena, "check api", settings->url ? settings->url : "no target",
-                             "operations");
-    checker->secrets = (struct secrets){run->arena, .report = run->report};
+    run->checker.report = report_new(run->arena, "check api",
+                                     settings->url ? settings->url : "no target", "operations");
     if (!inputs_read(checker, &spec, error) || !read_baselines(run, error) ||
-        !plan_operations(&checker->plan, &spec, settings, &checker->secrets, checker->target.prefix,
+        !plan_operations(&checker->plan, &spec, settings, checker->report, checker->target.prefix,
                          error))
         return false;
     add_entries(run);
@@ -192,12 +191,12 @@ static bool carry_out(struct run *run, enum report_result *result, struct error 
         preview_all(run);
         outputs.verbose = true;
         *result = REPORT_HELD;
-        return report_write(run->report, &outputs, error);
+        return report_write(run->checker.report, &outputs, error);
     }
     check_all(run);
     *result = conclude(run);
     bool is_down = target_is_down(&checker->target);
-    if ((run->judged || !is_down) && !report_write(run->report, &outputs, error))
+    if ((run->judged || !is_down) && !report_write(run->checker.report, &outputs, error))
         return false;
     if (is_down)
         return error_set(error, "%s; is the API running at --url?", checker->target.outage.message);
@@ -208,11 +207,11 @@ bool check_api(const struct check_settings *settings, enum report_result *result
                struct arena *arena, struct error *error)
 {
     struct run run = {.checker = {settings}, .arena = arena};
-    bool done = inputs_validate(settings, error) && report_can_write(&settings->outputs, error) &&
+    bool done = inputs_validate(settings, error) &&
                 target_open(&run.checker.target, settings, arena, error) &&
                 carry_out(&run, result, error);
-    if (!done && run.report)
-        report_clean_error(run.report, error);
+    if (!done && run.checker.report)
+        report_clean_error(run.checker.report, error);
     target_close(&run.checker.target);
     plan_close(&run.checker.plan);
     arena_free(&run.checker.arena);

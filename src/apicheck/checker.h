@@ -16,7 +16,7 @@ struct checker {
     const struct check_settings *settings;
     struct target target;
     struct plan plan;
-    struct secrets secrets;
+    struct report *report;
 
     /* These last for one operation. */
     struct arena arena;

@@ -73,9 +73,9 @@ static void write_body(struct buffer *out, const struct draft *draft,
     escape_shell(out, shown.body);
 }
 
-char *finding_curl(const struct checker *checker, const struct draft *draft,
-                   const struct http_message *request, const struct json *fields,
-                   struct arena *arena)
+const char *finding_curl(const struct checker *checker, const struct draft *draft,
+                         const struct http_message *request, const struct json *fields,
+                         struct arena *arena)
 {
     struct buffer out = {0};
     buffer_append_text(&out, "curl ");
@@ -102,10 +102,10 @@ char *finding_curl(const struct checker *checker, const struct draft *draft,
         write_parts(&out, fields, arena);
     else if (request->body.size)
         write_body(&out, draft, request, fields, arena);
-    return text_keep(&out, arena);
+    return arena_take(arena, &out).data;
 }
 
-static char *route_for(const struct endpoint *endpoint, bool is_race, struct arena *arena)
+static const char *route_for(const struct endpoint *endpoint, bool is_race, struct arena *arena)
 {
     const char *path = text_replace(slice_of(endpoint->shape), SLICE("{}"), SLICE("{id}"), arena);
     const char *match =
@@ -117,7 +117,7 @@ static char *route_for(const struct endpoint *endpoint, bool is_race, struct are
     if (!is_race && !slice_is_fold(SLICE("Idempotency-Key"), endpoint->key_header))
         buffer_format(&out, "\n    client_key: header:%s", endpoint->key_header);
     buffer_format(&out, "\n    %s\n", is_race ? "key: request" : "require_key: true");
-    return text_keep(&out, arena);
+    return arena_take(arena, &out).data;
 }
 
 void finding_report_trials(const struct finding *finding, struct report_entry *entry)

@@ -56,6 +56,6 @@ void finding_report(const struct finding *finding, const struct endpoint *endpoi
 void finding_report_trials(const struct finding *finding, struct report_entry *entry);
 
 /* A curl command for the request. Credentials are left to variables such as $AUTHORIZATION. */
-char *finding_curl(const struct checker *checker, const struct draft *draft,
-                   const struct http_message *request, const struct json *fields,
-                   struct arena *arena);
+const char *finding_curl(const struct checker *checker, const struct draft *draft,
+                         const struct http_message *request, const struct json *fields,
+                         struct arena *arena);

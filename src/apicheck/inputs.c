@@ -7,23 +7,14 @@
 #include "spec/har.h"
 #include "spec/openapi.h"
 
-static bool is_among(const char *path, const struct option_list *inputs)
+static bool spares_inputs(const struct check_settings *settings, struct error *error)
 {
-    for (size_t i = 0; i < inputs->count; i++)
-        if (file_is_same(path, inputs->items[i]))
-            return true;
-    return false;
-}
-
-static bool spares_inputs(const struct check_settings *settings, const char *output,
-                          struct error *error)
-{
-    const char *baselines[] = {settings->baseline ? settings->baseline : "",
-                               settings->save_baseline ? settings->save_baseline : ""};
-    if (output && (is_among(output, &settings->openapi) || is_among(output, &settings->har) ||
-                   is_among(output, &settings->curl) ||
-                   is_among(output, &(struct option_list){baselines, COUNT_OF(baselines)})))
-        return error_set(error, "the report would overwrite %s; choose another file", output);
+    const char *files[] = {settings->baseline, settings->save_baseline, settings->ca_file};
+    const struct option_list lists[] = {
+        settings->openapi, settings->har, settings->curl, {files, COUNT_OF(files)}};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        if (!report_spares(&settings->outputs, lists[i].items, lists[i].count, error))
+            return false;
     return true;
 }
 
@@ -47,16 +38,15 @@ bool inputs_validate(const struct check_settings *settings, struct error *error)
         if (!slice_cut(&value, '=').size || !value.size)
             return error_set(error, "--param number %zu is not of the form NAME=VALUE", i + 1);
     }
-    return spares_inputs(settings, settings->outputs.junit, error) &&
-           spares_inputs(settings, settings->outputs.html, error);
+    return spares_inputs(settings, error) && report_can_write(&settings->outputs, error) &&
+           report_can_save("--save-baseline", settings->save_baseline, error);
 }
 
 static bool load(const char *path, struct slice *text, struct arena *arena, struct error *error)
 {
     struct buffer bytes = {0};
     bool read = file_read(path, SPEC_MOST_FILE, &bytes, error);
-    *text = arena_copy(arena, buffer_slice(&bytes));
-    buffer_free(&bytes);
+    *text = arena_take(arena, &bytes);
     return read;
 }
 
@@ -104,16 +94,16 @@ static bool read_archive(const struct checker *checker, const char *path, struct
 static void learn_secrets(struct checker *checker, const struct spec *spec)
 {
     const struct check_settings *settings = checker->settings;
-    secrets_learn_headers(&checker->secrets, &checker->target.user);
-    secrets_learn_headers(&checker->secrets, &checker->target.other_user);
+    secrets_learn_headers(checker->report, &checker->target.user);
+    secrets_learn_headers(checker->report, &checker->target.other_user);
     for (size_t i = 0; i < settings->parameters.count; i++)
-        secrets_learn_query(&checker->secrets, slice_of(settings->parameters.items[i]));
+        secrets_learn_query(checker->report, slice_of(settings->parameters.items[i]));
     for (size_t i = 0; i < settings->observe.count; i++)
-        secrets_learn_target(&checker->secrets, slice_of(settings->observe.items[i]));
-    secrets_learn_target(&checker->secrets, checker->target.prefix);
+        secrets_learn_target(checker->report, slice_of(settings->observe.items[i]));
+    secrets_learn_target(checker->report, checker->target.prefix);
     for (size_t i = 0; i < spec->count; i++)
         if (spec->operations[i].recorded)
-            secrets_learn_recording(&checker->secrets, &spec->operations[i]);
+            secrets_learn_recording(checker->report, &spec->operations[i]);
 }
 
 bool inputs_read(struct checker *checker, struct spec *spec, struct error *error)

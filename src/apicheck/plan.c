@@ -199,8 +199,9 @@ static const char *query_of(const struct operation *operation,
     return query[1] ? query : "";
 }
 
-static char *full_path(const struct operation *operation, const struct check_settings *settings,
-                       struct slice prefix, struct arena *arena)
+static const char *full_path(const struct operation *operation,
+                             const struct check_settings *settings, struct slice prefix,
+                             struct arena *arena)
 {
     struct slice path = slice_of(operation->path);
     path = slice_cut(&path, '#');
@@ -239,7 +240,7 @@ static void read_parameter(struct segment *segment, const struct operation *oper
         if (rest.size)
             buffer_append(&after, example_of(operation, slice_cut(&rest, '}'), arena));
     }
-    segment->after = slice_of(text_keep(&after, arena));
+    segment->after = arena_take(arena, &after);
 }
 
 /* A recorded id becomes a parameter if its collection is known, since the resource that it named
@@ -430,7 +431,7 @@ static size_t slashes_in(const char *path)
 }
 
 bool plan_operations(struct plan *plan, const struct spec *spec,
-                     const struct check_settings *settings, const struct secrets *secrets,
+                     const struct check_settings *settings, const struct report *report,
                      struct slice prefix, struct error *error)
 {
     *plan = (struct plan){.arena = spec->arena, .count = spec->count};
@@ -441,9 +442,8 @@ bool plan_operations(struct plan *plan, const struct spec *spec,
     for (size_t i = 0; i < plan->count; i++) {
         struct endpoint *endpoint = &plan->endpoints[i];
         const struct operation *operation = endpoint->operation = &spec->operations[i];
-        endpoint->title =
-            arena_format(plan->arena, "%s %s", operation->method,
-                         secrets_hide(secrets, slice_of(operation->path), plan->arena));
+        endpoint->title = arena_format(plan->arena, "%s %s", operation->method,
+                                       report_hide(report, slice_of(operation->path), plan->arena));
         size_t namesakes = file_under(plan, "title", endpoint->title, endpoint);
         if (namesakes > 1)
             endpoint->title = arena_format(plan->arena, "%s #%zu", endpoint->title, namesakes);

@@ -58,7 +58,7 @@ struct plan {
 
 /* `prefix` is the path of --url. Close the plan even after a failure. */
 bool plan_operations(struct plan *plan, const struct spec *spec,
-                     const struct check_settings *settings, const struct secrets *secrets,
+                     const struct check_settings *settings, const struct report *report,
                      struct slice prefix, struct error *error);
 void plan_close(struct plan *plan);
 

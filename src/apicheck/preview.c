@@ -28,7 +28,7 @@ static const char *needs_of(const struct plan *plan, const struct endpoint *endp
                           SLICE_ARGS(endpoint->segments[i].name));
     if (!endpoint->operation->recorded)
         write_references(&out, plan, endpoint, endpoint->operation->examples->fields);
-    return text_keep(&out, arena);
+    return arena_take(arena, &out).data;
 }
 
 static const char *views_of(const struct checker *checker, const struct draft *draft,
@@ -38,7 +38,7 @@ static const char *views_of(const struct checker *checker, const struct draft *d
     struct buffer out = {0};
     for (size_t i = 0; i < views.count; i++)
         buffer_format(&out, "%s\n", views.items[i].label);
-    return text_keep(&out, arena);
+    return arena_take(arena, &out).data;
 }
 
 bool preview_operation(struct checker *checker, const struct endpoint *endpoint,

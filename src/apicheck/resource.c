@@ -33,7 +33,7 @@ char *answer_words(const struct answer *answer, const struct checker *checker, s
         json_write(&body, secrets_mask(answer->json, arena));
     else if (!slice_starts_with(slice_trim(answer->message.body), "<"))
         buffer_append(&body, slice_trim(answer->message.body));
-    struct slice text = slice_of(secrets_hide(&checker->secrets, buffer_slice(&body), arena));
+    struct slice text = slice_of(report_hide(checker->report, buffer_slice(&body), arena));
     buffer_free(&body);
     struct slice line = slice_first(slice_cut(&text, '\n'), 120);
     return arena_format(arena, "%d%s%.*s", answer->message.status, line.size ? " " : "",
@@ -120,7 +120,7 @@ struct slice resource_id(const struct endpoint *creator, const struct answer *an
         for (location = slice_cut(&location, '?'); location.size;)
             id = slice_cut(&location, '/');
         unescape_url(&decoded, id, false);
-        id = slice_of(text_keep(&decoded, arena));
+        id = arena_take(arena, &decoded);
     }
     /* These would lead to the collection, or above it. */
     return slice_is(id, ".") || slice_is(id, "..") ? SLICE("") : id;
@@ -443,7 +443,7 @@ static bool bind_fields(struct builder *builder, struct draft *draft, const stru
         struct buffer decoded = {0};
         unescape_url(&decoded,
                      value_in_path(draft, field, creator, parent == draft->example->fields), false);
-        struct slice id = slice_of(text_keep(&decoded, builder->arena));
+        struct slice id = arena_take(builder->arena, &decoded);
         if (!id.size && !draft->endpoint->operation->recorded && name_is_id(field->name) &&
             name_without_last(field->name).size)
             id = plan_given_value(builder->checker->settings, field->name);

@@ -182,8 +182,8 @@ bool scene_other_request(struct scene *scene, struct http_message *other, struct
     return !json_equal(*fields, scene->fields);
 }
 
-char *scene_curl(const struct scene *scene, const struct http_message *request,
-                 const struct json *fields)
+const char *scene_curl(const struct scene *scene, const struct http_message *request,
+                       const struct json *fields)
 {
     return finding_curl(scene->hearing->checker, &scene->draft, request, fields, scene->arena);
 }
@@ -218,7 +218,7 @@ void scene_convict(const struct scene *scene, const struct changes *changes, con
         look = arena_format(scene->arena, "%s\n", scene_curl(scene, &get, NULL));
     }
     if (changes->count)
-        reason->difference = changes_words(changes, &checker->secrets, &checker->arena);
+        reason->difference = changes_words(changes, checker->report, &checker->arena);
     reason->commands = arena_format(&checker->arena, "%s\n%s", commands, look);
 }
 
@@ -228,6 +228,6 @@ void hearing_keep_answer(struct hearing *hearing, const char *which, const struc
     const char *name = arena_format(finding->arena, "%s%s, %s", hearing->example->name,
                                     hearing->keyed ? ", with a key" : "", which);
     json_set(finding->answers, slice_of(name),
-             baseline_outline(answer, hearing->endpoint->is_read, &hearing->checker->secrets,
+             baseline_outline(answer, hearing->endpoint->is_read, hearing->checker->report,
                               finding->arena));
 }

@@ -65,8 +65,8 @@ const char *scene_blind_spot(const struct scene *scene, const struct changes *ef
 
 /* The request with another body, and the same key; false if the body cannot be changed. */
 bool scene_other_request(struct scene *scene, struct http_message *other, struct json **fields);
-char *scene_curl(const struct scene *scene, const struct http_message *request,
-                 const struct json *fields);
+const char *scene_curl(const struct scene *scene, const struct http_message *request,
+                       const struct json *fields);
 
 /* Adds a row to the finding, and returns `result`. The detail of one that is broken or shows
  * nothing becomes the hearing's reason. */

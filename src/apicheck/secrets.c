@@ -1,10 +1,10 @@
 #include "apicheck/secrets.h"
 
 #include "apicheck/name.h"
-#include "apicheck/text.h"
 #include "base/escape.h"
 
 #include <openssl/evp.h>
+#include <stdlib.h>
 
 /* Blanking every "1" in a report would hide nothing and ruin the rest. Shorter values are still
  * left out wherever they stand under their own name. */
@@ -19,44 +19,32 @@ bool secrets_header_is_plain(struct slice name)
                                 "cachecontrol pragma dnt xrequestedwith ifmatch");
 }
 
-static void add_spelling(struct secrets *secrets, struct slice text)
-{
-    for (size_t i = 0; i < secrets->count; i++)
-        if (slice_equal(secrets->items[i], text))
-            return;
-    text = arena_copy(secrets->arena, text);
-    *ARENA_PUSH(secrets->arena, secrets->items, secrets->count) = text;
-    report_redact(secrets->report, text);
-}
-
-static void add(struct secrets *secrets, struct slice name, struct slice value)
+static void add(struct report *report, struct slice name, struct slice value)
 {
     if (value.size < (name_is_secret(name) ? SHORTEST_NAMED : SHORTEST_SUSPECTED))
         return;
-    add_spelling(secrets, value);
+    report_redact(report, value);
     struct buffer spelling = {0};
     escape_url(&spelling, value);
-    add_spelling(secrets, buffer_slice(&spelling));
+    report_redact(report, buffer_slice(&spelling));
     buffer_clear(&spelling);
     unescape_url(&spelling, value, false);
-    add_spelling(secrets, buffer_slice(&spelling));
-    buffer_clear(&spelling);
-    escape_json(&spelling, value);
-    add_spelling(secrets, slice_make(spelling.data + 1, spelling.size - 2));
+    report_redact(report, buffer_slice(&spelling));
     buffer_free(&spelling);
 }
 
-static void add_basic_password(struct secrets *secrets, struct slice encoded)
+static void add_basic_password(struct report *report, struct slice encoded)
 {
-    unsigned char *decoded = arena_array(secrets->arena, encoded.size + 4, 1);
-    if (EVP_DecodeBlock(decoded, (const unsigned char *)encoded.data, (int)encoded.size) < 0)
-        return;
-    struct slice password = slice_of((const char *)decoded);
-    struct slice user = slice_cut(&password, ':');
-    add(secrets, SLICE("password"), password.size ? password : user);
+    unsigned char *decoded = must(calloc(encoded.size + 4, 1));
+    if (EVP_DecodeBlock(decoded, (const unsigned char *)encoded.data, (int)encoded.size) >= 0) {
+        struct slice password = slice_of((const char *)decoded);
+        struct slice user = slice_cut(&password, ':');
+        add(report, SLICE("password"), password.size ? password : user);
+    }
+    free(decoded);
 }
 
-void secrets_learn_headers(struct secrets *secrets, const struct http_message *message)
+void secrets_learn_headers(struct report *report, const struct http_message *message)
 {
     for (size_t i = 0; i < message->header_count; i++) {
         struct http_header header = message->headers[i];
@@ -64,21 +52,20 @@ void secrets_learn_headers(struct secrets *secrets, const struct http_message *m
             continue;
         /* A Referer may hold a token in its query, but is itself an address on the target. */
         if (slice_is_fold(header.name, "Referer")) {
-            secrets_learn_query(secrets,
-                                http_query(&(struct http_message){.target = header.value}));
+            secrets_learn_query(report, http_query(&(struct http_message){.target = header.value}));
             continue;
         }
-        add(secrets, header.name, header.value);
+        add(report, header.name, header.value);
         struct slice token = header.value;
         struct slice scheme = slice_cut(&token, ' ');
         if (name_is_secret(header.name) && !slice_is_fold(header.name, "Cookie"))
-            add(secrets, header.name, slice_trim(token));
+            add(report, header.name, slice_trim(token));
         if (slice_is_fold(scheme, "Basic") && token.size)
-            add_basic_password(secrets, token);
+            add_basic_password(report, token);
     }
     struct http_cookies cookies = {.request = message};
     for (struct http_header cookie; http_cookie_next(&cookies, &cookie);)
-        add(secrets, cookie.name, cookie.value);
+        add(report, cookie.name, cookie.value);
 }
 
 static bool looks_random(struct slice text)
@@ -96,27 +83,27 @@ static bool looks_like_token(struct slice text)
     return text.size >= SHORTEST_TOKEN && looks_random(text) && !text_is_uuid(text);
 }
 
-void secrets_learn_query(struct secrets *secrets, struct slice query)
+void secrets_learn_query(struct report *report, struct slice query)
 {
     for (struct http_header pair; http_query_next(&query, &pair);)
         if (name_is_secret(pair.name) || looks_like_token(pair.value))
-            add(secrets, pair.name, pair.value);
+            add(report, pair.name, pair.value);
 }
 
-void secrets_learn_target(struct secrets *secrets, struct slice target)
+void secrets_learn_target(struct report *report, struct slice target)
 {
     struct slice path = slice_cut(&target, '?');
-    secrets_learn_query(secrets, target);
+    secrets_learn_query(report, target);
     bool is_hinted = false;
     for (struct slice previous = SLICE(""); path.size;) {
         struct slice parameters = slice_cut(&path, '/');
         struct slice piece = slice_cut(&parameters, ';');
         while (parameters.size)
-            secrets_learn_query(secrets, slice_cut(&parameters, ';'));
+            secrets_learn_query(report, slice_cut(&parameters, ';'));
         bool is_long = is_hinted && piece.size >= SHORTEST_HINTED_TOKEN;
         if (looks_like_token(piece) ||
             ((is_long || name_is_secret(previous)) && looks_random(piece)))
-            add(secrets, SLICE(""), piece);
+            add(report, SLICE(""), piece);
         is_hinted |=
             name_is_secret(piece) ||
             name_has_word(piece, "hook hooks webhook webhooks services tokens keys sessions "
@@ -131,33 +118,24 @@ static bool is_secret_member(const struct json *parent, const struct json *membe
            (name_ends_with_word(parent->name, "card") && name_is_one_of(member->name, "number"));
 }
 
-static void learn_fields(struct secrets *secrets, const struct json *value, bool is_secret)
+static void learn_fields(struct report *report, const struct json *value, bool is_secret)
 {
     if (is_secret && value->type == JSON_STRING)
-        add(secrets, SLICE("secret"), value->text);
+        add(report, SLICE("secret"), value->text);
     JSON_EACH(child, value)
     {
-        learn_fields(secrets, child,
+        learn_fields(report, child,
                      is_secret_member(value, child) || (is_secret && value->type == JSON_ARRAY));
     }
 }
 
-void secrets_learn_recording(struct secrets *secrets, const struct operation *operation)
+void secrets_learn_recording(struct report *report, const struct operation *operation)
 {
-    secrets_learn_headers(secrets, &operation->extra);
-    secrets_learn_target(secrets, slice_of(operation->path));
-    secrets_learn_query(secrets, operation->query);
+    secrets_learn_headers(report, &operation->extra);
+    secrets_learn_target(report, slice_of(operation->path));
+    secrets_learn_query(report, operation->query);
     if (operation->examples->fields)
-        learn_fields(secrets, operation->examples->fields, false);
-}
-
-char *secrets_hide(const struct secrets *secrets, struct slice text, struct arena *arena)
-{
-    char *hidden = arena_text(arena, text);
-    for (size_t i = 0; i < secrets->count; i++)
-        if (slice_search(text, secrets->items[i]) < text.size)
-            hidden = text_replace(slice_of(hidden), secrets->items[i], SLICE(REDACTED), arena);
-    return hidden;
+        learn_fields(report, operation->examples->fields, false);
 }
 
 static void blank(struct json *value, bool is_secret)
@@ -181,7 +159,7 @@ struct json *secrets_mask(const struct json *value, struct arena *arena)
     return copy;
 }
 
-char *secrets_mask_target(struct slice target, struct arena *arena)
+const char *secrets_mask_target(struct slice target, struct arena *arena)
 {
     struct buffer out = {0};
     buffer_append(&out, slice_cut(&target, '?'));
@@ -190,5 +168,5 @@ char *secrets_mask_target(struct slice target, struct arena *arena)
         struct slice value = name_is_secret(pair.name) ? SLICE(REDACTED) : pair.value;
         buffer_format(&out, "%c%.*s=%.*s", separator, SLICE_ARGS(pair.name), SLICE_ARGS(value));
     }
-    return text_keep(&out, arena);
+    return arena_take(arena, &out).data;
 }

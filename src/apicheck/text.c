@@ -3,14 +3,7 @@
 #include "base/escape.h"
 #include "http/message.h"
 
-char *text_keep(struct buffer *buffer, struct arena *arena)
-{
-    char *kept = arena_text(arena, buffer_slice(buffer));
-    buffer_free(buffer);
-    return kept;
-}
-
-char *text_replace(struct slice text, struct slice old, struct slice new, struct arena *arena)
+const char *text_replace(struct slice text, struct slice old, struct slice new, struct arena *arena)
 {
     struct buffer out = {0};
     for (size_t at; (at = slice_search(text, old)) < text.size;
@@ -19,18 +12,18 @@ char *text_replace(struct slice text, struct slice old, struct slice new, struct
         buffer_append(&out, new);
     }
     buffer_append(&out, text);
-    return text_keep(&out, arena);
+    return arena_take(arena, &out).data;
 }
 
-char *text_for_url(struct slice text, struct arena *arena)
+const char *text_for_url(struct slice text, struct arena *arena)
 {
     struct buffer out = {0};
     escape_url(&out, text);
-    return text_keep(&out, arena);
+    return arena_take(arena, &out).data;
 }
 
-char *text_with_parameter(struct slice target, struct slice name, struct slice value,
-                          struct arena *arena)
+const char *text_with_parameter(struct slice target, struct slice name, struct slice value,
+                                struct arena *arena)
 {
     struct slice encoded = slice_of(text_for_url(name, arena));
     struct buffer out = {0};
@@ -41,5 +34,5 @@ char *text_with_parameter(struct slice target, struct slice name, struct slice v
             buffer_format(&out, "%.*s=%.*s&", SLICE_ARGS(pair.name), SLICE_ARGS(pair.value));
     buffer_format(&out, "%s=", encoded.data);
     escape_url(&out, value);
-    return text_keep(&out, arena);
+    return arena_take(arena, &out).data;
 }

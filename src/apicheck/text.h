@@ -4,11 +4,10 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 
-/* Frees the buffer, and returns a terminated copy of it. */
-char *text_keep(struct buffer *buffer, struct arena *arena);
-char *text_replace(struct slice text, struct slice old, struct slice new, struct arena *arena);
+const char *text_replace(struct slice text, struct slice old, struct slice new,
+                         struct arena *arena);
 /* Percent-encoded for a path or a query. */
-char *text_for_url(struct slice text, struct arena *arena);
+const char *text_for_url(struct slice text, struct arena *arena);
 /* "/path?query" with `name` set to `value`, which is encoded here. */
-char *text_with_parameter(struct slice target, struct slice name, struct slice value,
-                          struct arena *arena);
+const char *text_with_parameter(struct slice target, struct slice name, struct slice value,
+                                struct arena *arena);

@@ -92,7 +92,7 @@ static void note_noise(struct finding *finding, const struct noise *noise)
         const char *place = strrchr(noise->places[i], '\n');
         buffer_format(&places, "%s%s", i ? ", " : "", place[1] ? place + 1 : "a whole view");
     }
-    const char *text = text_keep(&places, finding->arena);
+    const char *text = arena_take(finding->arena, &places).data;
     if (noise->count)
         finding_note(finding, "left out, since they move on their own: %s%s", text,
                      noise->count > 5 ? " and more" : "");

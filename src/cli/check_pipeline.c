@@ -2,6 +2,8 @@
 #include "pipeline/job.h"
 #include "pipeline/pipeline.h"
 
+#include <unistd.h>
+
 #define AT(field) offsetof(struct pipeline_settings, field)
 
 static const struct option options[] = {
@@ -49,6 +51,9 @@ static const char *find_misuse(const struct pipeline_settings *settings)
     if (settings->inputs.count && !settings->scratch)
         return "--input changes rows, so it needs a copy: put {db} in the command, or pass "
                "--scratch";
+    if (settings->command && strchr(settings->command[0], ' ') && !settings->command[1] &&
+        access(settings->command[0], F_OK) != 0)
+        return "give the command as separate words after --, or as -- sh -c 'COMMAND'";
     if (settings->mirror && !settings->inputs.count)
         return "--mirror needs --input";
     if (settings->limits_drop && !settings->history)

@@ -53,6 +53,7 @@ bool crash_run(struct trial *trial, struct crash *crash, struct error *error)
               (!on_postgres || gate_begin(&observer.gate, &trial->scratch, held_at, error)) &&
               job_run(&job, observe, &observer, &crash->result, trial->arena, error);
     tripwire_end(&observer.tripwire);
+    crash->was_outrun = observer.tripwire.was_outrun;
     return gate_end(&observer.gate, &crash->points_seen[CRASH_DATABASE], error) && ok &&
            trial_after_run(trial, error);
 }

@@ -11,6 +11,7 @@ struct crash {
 
     int64_t points_seen[CRASH_SOURCES];
     bool happened;
+    bool was_outrun; /* see struct tripwire */
     struct job_result result;
 };
 

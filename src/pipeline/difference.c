@@ -3,11 +3,10 @@
  * within the tolerance, and a row without a partner was added or deleted. */
 #include "pipeline/difference.h"
 
+#include "pipeline/excerpt.h"
 #include "pipeline/names.h"
 
 #include <endian.h>
-#include <math.h>
-#include <stdlib.h>
 
 struct differ {
     const struct comparison *comparison;
@@ -22,18 +21,6 @@ struct differ {
     struct spool spools[2 * SIDES];
 };
 
-bool tolerance_parse(const char *text, struct tolerance *tolerance, struct error *error)
-{
-    char *end;
-    long double value = strtold(text, &end);
-    bool is_relative = strcmp(end, "%") == 0;
-    if (end == text || (*end && !is_relative) || !isfinite(value) || value < 0)
-        return error_set(error, "--tolerance: \"%s\" is not like 0.01 or 0.1%%", text);
-    *tolerance = is_relative ? (struct tolerance){.relative = value / 100}
-                             : (struct tolerance){.absolute = value};
-    return true;
-}
-
 static bool cells_equal(const struct cell *a, const struct cell *b)
 {
     if (a->kind != b->kind)
@@ -41,23 +28,6 @@ static bool cells_equal(const struct cell *a, const struct cell *b)
     if (a->kind >= CELL_DECIMAL)
         return slice_equal(a->bytes, b->bytes);
     return a->kind == CELL_NULL || a->integer == b->integer;
-}
-
-static bool cells_close(const struct cell *a, const struct cell *b, struct tolerance tolerance)
-{
-    if (!cell_is_number(a) || !cell_is_number(b))
-        return false;
-    bool are_floats = a->kind == CELL_REAL && b->kind == CELL_REAL;
-    if (are_floats && tolerance.forgives_rounding)
-        tolerance.relative = MAXIMUM(tolerance.relative, 1e-12L);
-    if (tolerance.absolute == 0 && tolerance.relative == 0)
-        return false;
-    long double x = cell_number(a);
-    long double y = cell_number(b);
-    long double size = MAXIMUM(fabsl(x), fabsl(y));
-    /* In binary, 1.01 and 1.00 are a little more than 0.01 apart. */
-    long double slack = size * (are_floats ? 1e-15L : 1e-19L);
-    return isfinite(size) && fabsl(x - y) <= tolerance.absolute + tolerance.relative * size + slack;
 }
 
 /* The rows of one side with only the compared columns, in their order. */
@@ -90,9 +60,10 @@ static bool project(struct differ *differ, enum side side, struct rows *rows, st
 
 /* A column's balance is zero if both sides hold the same values in it, in whatever rows. */
 static bool balance_columns(struct differ *differ, const struct rows left[SIDES],
-                            uint64_t *balances, bool *has_fractions, struct error *error)
+                            uint64_t *balances, bool *may_drift, struct error *error)
 {
     struct cell *cells = differ->cells[0];
+    bool is_tolerant = tolerance_is_given(differ->comparison->tolerance);
     for (enum side side = 0; side < SIDES; side++) {
         struct row_reader reader = {.rest = left[side]};
         for (struct packed_row row; row_reader_next(&reader, &row);) {
@@ -100,7 +71,8 @@ static bool balance_columns(struct differ *differ, const struct rows left[SIDES]
             for (size_t i = 0; i < differ->width; i++) {
                 uint64_t hash = cells_pack(&differ->room, &cells[i], 1).hash;
                 balances[i] += side == SIDE_AFTER ? hash : 0 - hash;
-                has_fractions[i] |= cells[i].kind == CELL_REAL || cells[i].kind == CELL_DECIMAL;
+                may_drift[i] |=
+                    cell_is_number(&cells[i]) && (is_tolerant || cells[i].kind != CELL_INTEGER);
             }
         }
         if (!row_reader_finish(&reader, error))
@@ -130,10 +102,10 @@ static bool choose_pairing(struct differ *differ, const struct rows left[SIDES],
                            struct error *error)
 {
     uint64_t *balances = arena_array(differ->arena, differ->width + 1, sizeof *balances);
-    bool *has_fractions = arena_array(differ->arena, differ->width + 1, sizeof(bool));
+    bool *may_drift = arena_array(differ->arena, differ->width + 1, sizeof(bool));
     if (!left[SIDE_BEFORE].count || !left[SIDE_AFTER].count)
         return true;
-    if (!balance_columns(differ, left, balances, has_fractions, error))
+    if (!balance_columns(differ, left, balances, may_drift, error))
         return false;
     if (pair_on_key(differ, balances))
         return true;
@@ -145,7 +117,7 @@ static bool choose_pairing(struct differ *differ, const struct rows left[SIDES],
         if (steady == differ->width)
             differ->pairs_on[i] = i == 0;
         else
-            differ->pairs_on[i] = steady ? balances[i] == 0 : !has_fractions[i];
+            differ->pairs_on[i] = steady ? balances[i] == 0 : !may_drift[i];
     }
     return true;
 }
@@ -209,8 +181,10 @@ static bool mark_differences(struct differ *differ, struct slice before, struct 
     for (size_t i = 0; i < differ->width; i++) {
         const struct cell *a = &differ->cells[SIDE_BEFORE][i];
         const struct cell *b = &differ->cells[SIDE_AFTER][i];
+        /* An id is no measurement: 100,001 is not about 100,000. */
+        bool is_id = differ->difference->is_key[i] && a->kind != CELL_REAL;
         differ->differs[i] =
-            !cells_equal(a, b) && !cells_close(a, b, differ->comparison->tolerance);
+            !cells_equal(a, b) && (is_id || !tolerance_covers(differ->comparison->tolerance, a, b));
         differ->difference->changes_by_column[i] += differ->differs[i];
         any |= differ->differs[i];
     }
@@ -238,8 +212,13 @@ static bool count_pair(void *context, const struct sorted_row *before,
     example->cells[SIDE_BEFORE] = describe_row(differ, before);
     example->cells[SIDE_AFTER] = describe_row(differ, after);
     example->differs = arena_array(differ->arena, differ->width + 1, sizeof(bool));
-    if (change == CHANGE_CHANGED)
-        memcpy(example->differs, differ->differs, differ->width * sizeof(bool));
+    for (size_t i = 0; change == CHANGE_CHANGED && i < differ->width; i++) {
+        example->differs[i] = differ->differs[i];
+        if (differ->differs[i])
+            cells_tell_apart(differ->cells[SIDE_BEFORE][i], differ->cells[SIDE_AFTER][i],
+                             &example->cells[SIDE_BEFORE][i], &example->cells[SIDE_AFTER][i],
+                             differ->arena);
+    }
     return true;
 }
 
@@ -309,6 +288,9 @@ bool difference_find(const struct comparison *comparison, struct difference *dif
     compare_schemas(comparison, difference, arena);
     size_t width = difference->columns.count;
     difference->changes_by_column = arena_array(arena, width + 1, sizeof(int64_t));
+    difference->is_key = arena_array(arena, width + 1, sizeof(bool));
+    for (size_t i = 0; i < comparison->key.count; i++)
+        difference->is_key[name_list_find(difference->columns, comparison->key.items[i])] = true;
     struct differ differ = {
         .comparison = comparison,
         .difference = difference,

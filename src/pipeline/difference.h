@@ -3,15 +3,10 @@
 
 #include "pipeline/residue.h"
 #include "pipeline/snapshot.h"
+#include "pipeline/tolerance.h"
 
 enum change { CHANGE_ADDED, CHANGE_CHANGED, CHANGE_DELETED, CHANGES };
 enum { EXAMPLES = 5 };
-
-struct tolerance {
-    long double absolute;
-    long double relative;
-    bool forgives_rounding; /* floats that were summed in another order */
-};
 
 struct comparison {
     const struct content *sides[SIDES]; /* one may be NULL */
@@ -30,12 +25,10 @@ struct difference {
     int64_t counts[CHANGES];
     int64_t tolerated;
     int64_t *changes_by_column;
+    bool *is_key; /* by column */
     struct example examples[CHANGES][EXAMPLES];
     struct name_list schema; /* lines that start with "+" or "-" */
 };
-
-/* "0.01" or "0.1%". */
-bool tolerance_parse(const char *text, struct tolerance *tolerance, struct error *error);
 
 bool difference_find(const struct comparison *comparison, struct difference *difference,
                      struct arena *arena, struct error *error);

@@ -16,13 +16,11 @@ struct experiment experiment_begin(struct trial *trial, const char *check, const
 
 bool experiment_give_up(struct experiment *experiment, const char *format, ...)
 {
-    struct buffer reason = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vformat(&reason, format, arguments);
+    const char *reason = arena_vformat(experiment->trial->arena, format, arguments);
     va_end(arguments);
-    report_judge(experiment->entry, REPORT_UNTESTED, "untested", "%s", buffer_text(&reason));
-    buffer_free(&reason);
+    report_judge(experiment->entry, REPORT_UNTESTED, "untested", "%s", reason);
     return false;
 }
 

@@ -122,7 +122,11 @@ static int64_t choose_point(int64_t turn, int64_t points)
 static bool crash(struct experiment *experiment, struct crash *plan)
 {
     return experiment_start_from_empty(experiment) &&
-           experiment_did(experiment, crash_run(experiment->trial, plan, &experiment->error));
+           experiment_did(experiment, crash_run(experiment->trial, plan, &experiment->error)) &&
+           (!plan->was_outrun ||
+            experiment_give_up(experiment,
+                               "a part of the command leaves its process group, and so cannot be"
+                               " stopped at a write; drop setsid, or use timeout --foreground"));
 }
 
 static bool recovers(struct experiment *experiment, const struct snapshot *clean,

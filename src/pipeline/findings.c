@@ -27,17 +27,42 @@ const char *findings_summary(const struct difference *difference, const struct w
     return name_list_text(parts, arena);
 }
 
-static void show_changed(struct report_block *block, const struct example *example, size_t width,
+/* Of a wide table's changed rows, only the columns that name them or differ can be taken in. */
+static bool is_shown(const struct difference *difference, enum change change, size_t column)
+{
+    enum { FEW_COLUMNS = 12, LEADING = 3 };
+    return change != CHANGE_CHANGED || difference->columns.count <= FEW_COLUMNS ||
+           column < LEADING || difference->is_key[column] || difference->changes_by_column[column];
+}
+
+/* The shown ones among `all`, after `label` for a changed row. */
+static struct name_list choose_cells(const struct difference *difference, enum change change,
+                                     const char *label, const char *const *all, struct arena *arena)
+{
+    struct name_list cells = {0};
+    if (change == CHANGE_CHANGED)
+        name_list_add(&cells, label, arena);
+    for (size_t i = 0; i < difference->columns.count; i++)
+        if (is_shown(difference, change, i))
+            name_list_add(&cells, all[i], arena);
+    return cells;
+}
+
+static void show_example(struct report_block *block, const struct difference *difference,
+                         enum change change, const struct example *example,
                          const struct wording *wording, struct arena *arena)
 {
-    const char **cells = arena_array(arena, width + 1, sizeof *cells);
     for (enum side side = 0; side < SIDES; side++) {
-        cells[0] = wording->sides[side];
-        memcpy(cells + 1, example->cells[side], width * sizeof *cells);
-        report_row(block, cells);
-        for (size_t i = 0; i < width; i++)
+        if (!example->cells[side])
+            continue;
+        report_row(block, choose_cells(difference, change, wording->sides[side],
+                                       example->cells[side], arena)
+                              .items);
+        for (size_t i = 0, place = 1; i < difference->columns.count; i++) {
             if (example->differs[i])
-                report_mark(block, i + 1);
+                report_mark(block, place);
+            place += is_shown(difference, change, i);
+        }
     }
 }
 
@@ -59,23 +84,15 @@ static void show_examples(struct report_entry *entry, const char *where, enum ch
 {
     int64_t count = difference->counts[change];
     bool in_pairs = change == CHANGE_CHANGED;
-    size_t width = difference->columns.count;
-    const char **headings = arena_array(arena, width + 1, sizeof *headings);
-    headings[0] = "(from)";
-    memcpy(headings + 1, difference->columns.items, width * sizeof *headings);
+    struct name_list headings =
+        choose_cells(difference, change, "(from)", difference->columns.items, arena);
     const char *caption = arena_format(
         arena, "%s %s%s%s%s", findings_count(count, "row", arena), wording->changes[change], where,
         in_pairs ? changed_columns(difference, arena) : "", count > EXAMPLES ? ", such as" : "");
     const char *key = arena_format(arena, "%s rows%s", wording->changes[change], where);
-    struct report_block *block =
-        report_table(entry, key, caption, headings + !in_pairs, width + in_pairs);
-    for (int64_t i = 0; i < MINIMUM(count, EXAMPLES); i++) {
-        const struct example *example = &difference->examples[change][i];
-        if (in_pairs)
-            show_changed(block, example, width, wording, arena);
-        else
-            report_row(block, example->cells[change == CHANGE_ADDED ? SIDE_AFTER : SIDE_BEFORE]);
-    }
+    struct report_block *block = report_table(entry, key, caption, headings.items, headings.count);
+    for (int64_t i = 0; i < MINIMUM(count, EXAMPLES); i++)
+        show_example(block, difference, change, &difference->examples[change][i], wording, arena);
 }
 
 void findings_show(struct report_entry *entry, const char *table,

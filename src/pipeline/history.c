@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "db/location.h"
 #include "pipeline/findings.h"
+#include "pipeline/path.h"
 #include "json/read.h"
 
 #include <errno.h>

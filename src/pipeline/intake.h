@@ -2,16 +2,15 @@
  * the batch before. A table of one batch takes no thread. */
 #pragma once
 
+#include "base/task.h"
 #include "pipeline/snapshot.h"
-
-#include <pthread.h>
 
 /* Start with {.content = content}, and leave the content alone until intake_finish. */
 struct intake {
     struct content *content;
     struct buffer filling;
-    bool is_working;
-    pthread_t worker;
+    size_t next_column; /* of a row that comes in pieces */
+    struct task worker;
 
     /* The worker's, on a cache line of their own. */
     _Alignas(64) struct buffer full;

@@ -13,6 +13,17 @@ struct named_columns {
 /* False if the table or the columns are missing. */
 bool named_columns_parse(struct slice text, struct named_columns *named, struct arena *arena);
 
+/* Such columns, spelled as the database has them. */
+struct found_columns {
+    const struct relation *table;
+    struct name_list columns;
+};
+
+/* The error names what was probably meant, and then ends with "?", or else lists what there is. */
+bool named_columns_find(struct named_columns named, struct database *database,
+                        const struct catalog *catalog, struct found_columns *found,
+                        struct arena *arena, struct error *error);
+
 /* Whether `name`, as typed, means the relation. */
 bool name_means(const char *name, const struct relation *relation);
 bool names_include(const struct option_list *names, const struct relation *relation);

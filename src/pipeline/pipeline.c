@@ -9,10 +9,9 @@
 #include "pipeline/history.h"
 #include "pipeline/interrupt.h"
 #include "pipeline/outputs.h"
+#include "pipeline/passwords.h"
 #include "pipeline/rerun.h"
-#include "pipeline/rules.h"
-
-#include <unistd.h>
+#include "pipeline/spelling.h"
 
 struct check {
     struct trial trial;
@@ -29,28 +28,6 @@ static bool is_on_scratch(const struct trial *trial)
     return trial->scratch.kind != NULL;
 }
 
-/* A mistyped name would otherwise be watched in vain, and pass. */
-static bool check_names(struct trial *trial, const struct snapshot *state, struct error *error)
-{
-    const char *db = trial->settings->db;
-    if (db && !is_on_scratch(trial) && !strstr(db, "://") && access(db, F_OK) != 0)
-        return error_errno(error, "there is no database at %s", db);
-    const struct option_list *tables = &trial->settings->tables;
-    const struct option_list *files = &trial->settings->files;
-    for (size_t i = 0; i < tables->count + files->count; i++) {
-        bool is_file = i >= tables->count;
-        const char *name = is_file ? files->items[i - tables->count] : tables->items[i];
-        bool found = false;
-        for (size_t j = 0; j < state->count; j++)
-            found |= state->contents[j].is_file == is_file &&
-                     name_means(name, &state->contents[j].relation);
-        if (!found)
-            return error_set(error, "%s %s: there is no such %s", is_file ? "--file" : "--table",
-                             name, is_file ? "file or folder" : "table or view");
-    }
-    return true;
-}
-
 static bool check_data(struct check *check, const struct snapshot *state, struct error *error)
 {
     check->final = state;
@@ -65,8 +42,8 @@ static bool monitor(struct check *check, struct error *error)
 {
     struct trial *trial = &check->trial;
     struct snapshot *state = &check->plain.states[MOMENT_START];
-    if (!trial_snapshot(trial, state, SNAPSHOT_BRIEF, error) || !check_data(check, state, error) ||
-        !check_names(trial, state, error))
+    if (!trial_snapshot(trial, state, SNAPSHOT_BRIEF, error) ||
+        !spelling_check(&check->rules, trial, state, error) || !check_data(check, state, error))
         return false;
     if (!report_count(trial->report, REPORT_PASS) && !trial->settings->history)
         check->doubt = "there was nothing to check; give a command after --, or --key,"
@@ -83,26 +60,6 @@ static bool monitor(struct check *check, struct error *error)
     return true;
 }
 
-static bool find_inputs(struct trial *trial, struct error *error)
-{
-    const struct option_list *names = &trial->settings->inputs;
-    trial->inputs = arena_array(trial->arena, names->count + 1, sizeof *trial->inputs);
-    struct database *database = NULL;
-    bool ok = !names->count || snapshot_connect(trial->location, &database, error);
-    for (size_t i = 0; ok && i < names->count; i++) {
-        struct relation *input = NULL;
-        ok = !database || catalog_find(database, names->items[i], trial->arena, &input, error);
-        if (ok && (!input || input->is_view))
-            ok = error_set(error, "--input %s: %s", names->items[i],
-                           input ? "this is a view; name the tables that it reads"
-                                 : "there is no such table");
-        if (ok)
-            trial->inputs[i] = *input;
-    }
-    database_close(database);
-    return ok;
-}
-
 static bool move_to_scratch(struct trial *trial, struct error *error)
 {
     const struct pipeline_settings *settings = trial->settings;
@@ -110,8 +67,11 @@ static bool move_to_scratch(struct trial *trial, struct error *error)
         return false;
     trial->location = trial->scratch.location;
     trial->job.environment = trial->scratch.environment.items;
+    /* libpq may have found the password in a file. */
+    for (const char *const *variable = trial->job.environment; *variable; variable++)
+        passwords_learn_text(trial->report, *variable);
     return stash_begin(&trial->stash, &settings->files, settings->db, trial->arena, error) &&
-           trial_reset(trial, error) && find_inputs(trial, error);
+           trial_reset(trial, error) && spelling_find_inputs(trial, error);
 }
 
 /* A command that goes its own way may be writing to the user's database, and must not run again. */
@@ -193,11 +153,12 @@ static bool check_command(struct check *check, struct error *error)
     else if (!move_to_scratch(trial, error))
         return false;
     trial->job.words = job_words(settings->command, trial->location, trial->arena);
+    spelling_warn(&check->rules, trial);
     if (!first_run(check, error))
         return false;
     if (check->doubt)
         return true;
-    if (!check_names(trial, &plain->states[MOMENT_FIRST], error) ||
+    if (!spelling_check(&check->rules, trial, &plain->states[MOMENT_FIRST], error) ||
         !rerun_again(trial, plain, error))
         return false;
 
@@ -248,47 +209,21 @@ static bool report_lookout(struct check *check)
     return true;
 }
 
-static void keep_password_out(struct report *report, const char *location)
-{
-    struct location_url url;
-    if (!location || !location_split(location, &url))
-        return;
-    struct buffer form = {0};
-    buffer_format(&form, ":%.*s@", SLICE_ARGS(url.password));
-    if (url.password.size)
-        report_redact(report, buffer_slice(&form));
-    /* Alone, a short or everyday password would blot out the data, and so give itself away. */
-    buffer_clear(&form);
-    unescape_url(&form, url.password, false);
-    if (form.size >= 6 && !slice_equal(url.password, url.user) &&
-        !slice_is(url.password, "postgres"))
-        report_redact(report, buffer_slice(&form));
-    buffer_free(&form);
-    while (url.query.size) {
-        struct slice parameter = slice_cut(&url.query, '&');
-        if (slice_contains_fold(parameter, "password="))
-            report_redact(report, parameter);
-    }
-}
-
 static struct report *begin_report(const struct pipeline_settings *settings, struct arena *arena)
 {
     struct report *report = report_new(
         arena, "check pipeline",
         settings->db ? location_name(settings->db).text : settings->files.items[0], "checks");
-    keep_password_out(report, settings->db);
+    passwords_learn(report, settings);
     if (!settings->command)
         return report;
     struct buffer line = {0};
     for (char *const *word = settings->command; *word; word++) {
         buffer_append_text(&line, line.size ? " " : "");
-        if (strcmp(*word, "{db}") == 0)
-            buffer_append_text(&line, *word);
-        else
-            escape_shell(&line, slice_of(strstr(*word, "://") ? location_name(*word).text : *word));
+        (strcmp(*word, "{db}") == 0 ? buffer_append : escape_shell)(
+            &line, slice_of(report_hide(report, slice_of(*word), arena)));
     }
-    report_fact(report, "job", buffer_text(&line));
-    buffer_free(&line);
+    report_fact(report, "job", arena_take(arena, &line).data);
     return report;
 }
 
@@ -302,19 +237,23 @@ static enum report_result conclude(struct check *check)
                                  is_on_scratch(trial) ? "on a scratch copy" : "for real"));
     size_t failed = report_count(report, REPORT_FAIL);
     size_t untested = report_count(report, REPORT_UNTESTED);
-    const char *gap = untested ? arena_format(trial->arena, "; %zu not tested", untested) : "";
+    const char *gap = arena_format(trial->arena, "%s could not be made",
+                                   findings_count((int64_t)untested, "check", trial->arena));
     if (failed) {
-        report_conclude(report, REPORT_VIOLATED, "%s failed%s",
-                        findings_count((int64_t)failed, "check", trial->arena), gap);
+        report_conclude(report, REPORT_VIOLATED, "%s failed%s%s",
+                        findings_count((int64_t)failed, "check", trial->arena),
+                        untested ? "; " : "", untested ? gap : "");
         return REPORT_VIOLATED;
     }
     if (check->doubt) {
         report_conclude(report, REPORT_INCONCLUSIVE, "%s", check->doubt);
         return REPORT_INCONCLUSIVE;
     }
-    report_conclude(
-        report, REPORT_HELD, "%s%s",
-        trial->runs ? "a rerun changes nothing, and no check failed" : "no check failed", gap);
+    const char *rerun = trial->runs ? "a rerun changes nothing, and " : "";
+    if (untested)
+        report_conclude(report, REPORT_HELD, "%s; %sno other check failed", gap, rerun);
+    else
+        report_conclude(report, REPORT_HELD, "%sno check failed", rerun);
     return REPORT_HELD;
 }
 
@@ -330,6 +269,20 @@ static bool clear_up(struct trial *trial)
     return files_are_back;
 }
 
+static bool can_write(const struct pipeline_settings *settings, struct error *error)
+{
+    const struct report_outputs *outputs = &settings->outputs;
+    size_t words = 0;
+    while (settings->command && settings->command[words])
+        words++;
+    return report_can_write(outputs, error) &&
+           report_can_save("--history", settings->history, error) &&
+           report_spares(outputs, (const char *[]){settings->db, settings->history}, 2, error) &&
+           report_spares(outputs, settings->files.items, settings->files.count, error) &&
+           report_spares(outputs, settings->assertions.items, settings->assertions.count, error) &&
+           report_spares(outputs, (const char *const *)settings->command, words, error);
+}
+
 bool pipeline_check(const struct pipeline_settings *settings, struct arena *arena,
                     enum report_result *result, struct error *error)
 {
@@ -338,9 +291,10 @@ bool pipeline_check(const struct pipeline_settings *settings, struct arena *aren
                                     .report = begin_report(settings, arena),
                                     .started = clock_wall(),
                                     .location = settings->db,
+                                    .layouts = &(struct layouts){arena},
                                     .job.timeout = settings->timeout}};
     struct trial *trial = &check.trial;
-    if (!report_can_write(&settings->outputs, error) || !rules_read(&check.rules, trial, error) ||
+    if (!can_write(settings, error) || !rules_read(&check.rules, trial, error) ||
         (settings->tolerance && !tolerance_parse(settings->tolerance, &trial->tolerance, error)) ||
         (settings->history && !history_read(&check.history, trial, error)))
         return false;
@@ -363,5 +317,6 @@ bool pipeline_check(const struct pipeline_settings *settings, struct arena *aren
           history_append(&check.history, trial, check.final, error));
     rerun_free(&check.plain);
     rerun_free(&check.from_empty);
+    layouts_close(trial->layouts);
     return ok;
 }

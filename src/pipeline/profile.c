@@ -26,17 +26,6 @@ long double cell_number(const struct cell *cell)
     return cell->kind == CELL_REAL ? cell->real : decimal_number(cell);
 }
 
-const char *cell_excerpt(struct cell cell, struct arena *arena)
-{
-    enum { LONGEST = 160 };
-    if (cell.kind < CELL_DECIMAL || cell.bytes.size <= LONGEST)
-        return cell_text(&cell, arena);
-    for (cell.bytes.size = LONGEST; cell.kind == CELL_TEXT && cell.bytes.size &&
-                                    (cell.bytes.data[cell.bytes.size] & 0xc0) == 0x80;)
-        cell.bytes.size--;
-    return arena_format(arena, "%s…", cell_text(&cell, arena));
-}
-
 static void remember(struct extreme *extreme, const struct cell *cell, long double number)
 {
     extreme->cell = *cell;

@@ -24,8 +24,6 @@ struct profile {
 
 bool cell_is_number(const struct cell *cell);
 long double cell_number(const struct cell *cell);
-/* Like cell_text, but short enough for an example. */
-const char *cell_excerpt(struct cell cell, struct arena *arena);
 
 /* Adds each cell of a row to its column's profile. */
 void profiles_add(struct profile *profiles, const struct cell *cells, size_t width);

@@ -41,7 +41,7 @@ bool rerun_again(struct trial *trial, struct rerun *rerun, struct error *error)
     let_the_clock_move(trial, rerun);
     return trial_run(trial, "the same again", &rerun->second, error) &&
            snapshot_take(&rerun->states[MOMENT_SECOND], trial->settings, trial->location,
-                         SNAPSHOT_ROWS, &rerun->states[MOMENT_FIRST], error);
+                         trial->layouts, SNAPSHOT_ROWS, &rerun->states[MOMENT_FIRST], error);
 }
 
 bool rerun_wrote(const struct rerun *rerun)

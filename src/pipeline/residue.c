@@ -9,7 +9,21 @@
 
 #include <stdlib.h>
 
-enum { BUCKETS = 1 << 18 };
+enum { MOST_BUCKETS = 1 << 22 };
+
+struct buckets {
+    uint64_t *sums;
+    size_t mask;
+};
+
+/* About one for each two rows, so that few rows share theirs with one that differs. */
+static struct buckets buckets_for(int64_t rows)
+{
+    size_t count = 1;
+    while (count < MOST_BUCKETS && (int64_t)count < rows / 2)
+        count *= 2;
+    return (struct buckets){must(calloc(count, sizeof(uint64_t))), count - 1};
+}
 
 struct sorter *residue_sorter(void)
 {
@@ -48,8 +62,8 @@ bool residue_merge(struct sorter *sorters[SIDES], bool ready, pair_receiver *rec
     return ok;
 }
 
-static bool find_strays(const struct rows rows[SIDES], struct rows strays[SIDES], uint64_t *buckets,
-                        struct error *error)
+static bool find_strays(const struct rows rows[SIDES], struct rows strays[SIDES],
+                        struct buckets buckets, struct error *error)
 {
     struct row_reader readers[SIDES] = {{.rest = rows[SIDE_BEFORE]}, {.rest = rows[SIDE_AFTER]}};
     bool ok = true;
@@ -65,7 +79,7 @@ static bool find_strays(const struct rows rows[SIDES], struct rows strays[SIDES]
             if (!has[side])
                 continue;
             uint64_t hash = row[side].hash;
-            buckets[hash % BUCKETS] += side == SIDE_AFTER ? hash : 0 - hash;
+            buckets.sums[hash & buckets.mask] += side == SIDE_AFTER ? hash : 0 - hash;
             ok = rows_add(&strays[side], row[side], error);
         }
     }
@@ -73,13 +87,13 @@ static bool find_strays(const struct rows rows[SIDES], struct rows strays[SIDES]
     return row_reader_finish(&readers[SIDE_AFTER], error) && ok;
 }
 
-static bool sift(struct rows rows, const uint64_t *buckets, struct sorter *sorter,
+static bool sift(struct rows rows, struct buckets buckets, struct sorter *sorter,
                  struct error *error)
 {
     struct row_reader reader = {.rest = rows};
     bool ok = true;
     for (struct packed_row row; ok && row_reader_next(&reader, &row);)
-        if (buckets[row.hash % BUCKETS])
+        if (buckets.sums[row.hash & buckets.mask])
             ok = sorter_add(sorter, slice_make(&row.hash, sizeof row.hash), row.bytes, error);
     return row_reader_finish(&reader, error) && ok;
 }
@@ -99,7 +113,7 @@ static bool keep_unpaired(void *context, const struct sorted_row *before,
 
 bool residue_find(const struct rows rows[SIDES], struct rows left[SIDES], struct error *error)
 {
-    uint64_t *buckets = must(calloc(BUCKETS, sizeof *buckets));
+    struct buckets buckets = buckets_for(MINIMUM(rows[SIDE_BEFORE].count, rows[SIDE_AFTER].count));
     struct sorter *sorters[SIDES] = {residue_sorter(), residue_sorter()};
     struct spool spools[SIDES] = {0};
     struct rows strays[SIDES] = {rows_begin(&spools[SIDE_BEFORE]), rows_begin(&spools[SIDE_AFTER])};
@@ -108,6 +122,6 @@ bool residue_find(const struct rows rows[SIDES], struct rows left[SIDES], struct
         ok = ok && sift(strays[side], buckets, sorters[side], error);
         spool_free(&spools[side]);
     }
-    free(buckets);
+    free(buckets.sums);
     return residue_merge(sorters, ok, keep_unpaired, left, error);
 }

@@ -1,5 +1,6 @@
 #include "pipeline/rules.h"
 
+#include "pipeline/excerpt.h"
 #include "pipeline/findings.h"
 #include "pipeline/interrupt.h"
 
@@ -35,6 +36,18 @@ static void show_row(const struct checker *checker, struct report_entry *entry,
     report_row(*block, cells);
 }
 
+static void judge(const struct checker *checker, struct report_entry *entry, struct rule rule,
+                  int64_t count)
+{
+    report_field(entry, "check", rule.check);
+    report_number(entry, "count", count);
+    if (count)
+        report_judge(entry, REPORT_FAIL, rule.verdict, "%s %s",
+                     findings_count(count, rule.noun, checker->arena), rule.fault);
+    else
+        report_judge(entry, REPORT_PASS, "ok", "no %ss %s", rule.noun, rule.fault);
+}
+
 static bool apply(const struct checker *checker, struct rule rule, struct error *error)
 {
     struct query *query = query_start(checker->database, rule.sql, NULL, error);
@@ -52,43 +65,18 @@ static bool apply(const struct checker *checker, struct rule rule, struct error 
     if (!is_query)
         return error_set(error, "%s: this is not a query; write a SELECT whose rows are faults",
                          rule.title);
-    report_field(entry, "check", rule.check);
-    report_number(entry, "count", count);
-    if (count)
-        report_judge(entry, REPORT_FAIL, rule.verdict, "%s %s",
-                     findings_count(count, rule.noun, checker->arena), rule.fault);
-    else
-        report_judge(entry, REPORT_PASS, "ok", "no %ss %s", rule.noun, rule.fault);
+    judge(checker, entry, rule, count);
     return true;
 }
 
-/* Columns of a table, spelled as the database has them. */
-struct target {
-    const struct relation *table;
-    struct name_list columns;
-};
-
-static bool resolve(struct checker *checker, struct named_columns named, struct target *target,
-                    struct error *error)
+static bool resolve(struct checker *checker, struct named_columns named,
+                    struct found_columns *target, struct error *error)
 {
-    struct relation wanted = relation_named(checker->database, named.table, checker->arena);
-    struct relation *table = catalog_match(&checker->catalog, &wanted);
-    if (!table)
-        return error_set(error, "there is no table or view \"%s\"", named.table);
-    if (!catalog_describe(checker->database, table, checker->arena, error))
-        return false;
-    *target = (struct target){table};
-    for (size_t i = 0; i < named.columns.count; i++) {
-        size_t place = relation_column(table, named.columns.items[i]);
-        if (place == table->column_count)
-            return error_set(error, "%s has no column \"%s\"", table->label,
-                             named.columns.items[i]);
-        name_list_add(&target->columns, table->columns[place].name, checker->arena);
-    }
-    return true;
+    return named_columns_find(named, checker->database, &checker->catalog, target, checker->arena,
+                              error);
 }
 
-static const char *title_of(const struct checker *checker, struct target target)
+static const char *title_of(const struct checker *checker, struct found_columns target)
 {
     return arena_format(checker->arena, "%s (%s)", target.table->label,
                         name_list_text(target.columns, checker->arena));
@@ -105,17 +93,34 @@ static const char *each_column(const struct checker *checker, struct name_list c
     return sql;
 }
 
-static bool check_nulls(const struct checker *checker, struct target key, struct error *error)
+static bool counted_no_nulls(const struct content *content, struct name_list columns)
+{
+    for (size_t i = 0; content && i < columns.count; i++) {
+        size_t place = name_list_find(content->columns, columns.items[i]);
+        if (place == content->columns.count || content->profiles[place].nulls)
+            return false;
+    }
+    return content != NULL;
+}
+
+/* `content` is the table in the snapshot, which can spare a scan; or NULL. */
+static bool check_nulls(const struct checker *checker, struct found_columns key,
+                        const struct content *content, struct error *error)
 {
     struct rule rule = {
         .check = "null_keys", .verdict = "nulls", .noun = "row", .fault = "with NULL in the key"};
     rule.title = arena_format(checker->arena, "key %s", title_of(checker, key));
+    if (counted_no_nulls(content, key.columns)) {
+        judge(checker, report_add(checker->trial->report, rule.title), rule, 0);
+        return true;
+    }
     rule.sql = arena_format(checker->arena, "SELECT * FROM %s WHERE %s", key.table->sql,
                             each_column(checker, key.columns, "", " IS NULL", " OR "));
     return apply(checker, rule, error);
 }
 
-static bool check_duplicates(const struct checker *checker, struct target key, struct error *error)
+static bool check_duplicates(const struct checker *checker, struct found_columns key,
+                             struct error *error)
 {
     const char *columns = each_column(checker, key.columns, "", "", ", ");
     struct rule rule = {.check = "duplicate_keys",
@@ -136,8 +141,8 @@ static bool check_reference(struct checker *checker, struct reference reference,
                             struct error *error)
 {
     struct arena *arena = checker->arena;
-    struct target child;
-    struct target parent;
+    struct found_columns child;
+    struct found_columns parent;
     if (!resolve(checker, reference.child, &child, error) ||
         !resolve(checker, reference.parent, &parent, error))
         return error_prefix(error, "a reference from %s", reference.child.table);
@@ -160,8 +165,9 @@ static bool check_reference(struct checker *checker, struct reference reference,
 /* The database itself keeps a declared key unique, but lets NULL into some, and may not have been
  * enforcing references. */
 static bool check_declared(struct checker *checker, const struct rules *rules,
-                           const struct relation *table, struct error *error)
+                           const struct content *content, struct error *error)
 {
+    const struct relation *table = &content->relation;
     const struct pipeline_settings *settings = checker->trial->settings;
     bool has_own_key = false;
     bool has_own_references = false;
@@ -169,23 +175,23 @@ static bool check_declared(struct checker *checker, const struct rules *rules,
         has_own_key |= name_means(checker->trial->keys[i].table, table);
     for (size_t i = 0; i < settings->references.count; i++)
         has_own_references |= name_means(rules->references[i].child.table, table);
-    struct target key = {table, trial_key(checker->trial, table)};
-    if (!has_own_key && key.columns.count && !check_nulls(checker, key, error))
+    struct found_columns key = {table, trial_key(checker->trial, table)};
+    if (!has_own_key && key.columns.count && !check_nulls(checker, key, content, error))
         return false;
     for (size_t i = 0; !has_own_references && i < table->foreign_key_count; i++) {
         const struct foreign_key *foreign = &table->foreign_keys[i];
         struct reference reference = {{table->sql, foreign->columns},
                                       {foreign->parent, foreign->parent_columns}};
-        struct target parent;
+        struct found_columns parent;
         if (resolve(checker, reference.parent, &parent, error)) {
             if (!check_reference(checker, reference, error))
                 return false;
             continue;
         }
-        struct report_entry *entry =
-            report_add(checker->trial->report,
-                       arena_format(checker->arena, "reference %s",
-                                    title_of(checker, (struct target){table, foreign->columns})));
+        struct report_entry *entry = report_add(
+            checker->trial->report,
+            arena_format(checker->arena, "reference %s",
+                         title_of(checker, (struct found_columns){table, foreign->columns})));
         report_field(entry, "check", "orphans");
         report_judge(entry, REPORT_UNTESTED, "untested", "%s", error->message);
     }
@@ -197,10 +203,10 @@ static bool check_all(struct checker *checker, const struct rules *rules,
 {
     const struct pipeline_settings *settings = checker->trial->settings;
     for (size_t i = 0; i < settings->keys.count; i++) {
-        struct target key;
+        struct found_columns key;
         if (!resolve(checker, checker->trial->keys[i], &key, error))
             return error_prefix(error, "--key %s", settings->keys.items[i]);
-        if (!check_duplicates(checker, key, error) || !check_nulls(checker, key, error))
+        if (!check_duplicates(checker, key, error) || !check_nulls(checker, key, NULL, error))
             return false;
     }
     for (size_t i = 0; i < settings->references.count; i++)
@@ -208,7 +214,7 @@ static bool check_all(struct checker *checker, const struct rules *rules,
             return false;
     for (size_t i = 0; i < watched->count; i++)
         if (!watched->contents[i].is_file &&
-            !check_declared(checker, rules, &watched->contents[i].relation, error))
+            !check_declared(checker, rules, &watched->contents[i], error))
             return false;
     for (size_t i = 0; i < rules->assertion_count; i++) {
         const struct assertion *assertion = &rules->assertions[i];

@@ -79,8 +79,7 @@ static bool read_assertions(struct rules *rules, const char *path, struct arena 
     if (ok && slice_find(text, '\r') < text.size && slice_find(text, '\n') == text.size)
         ok = error_set(error, "%s ends its lines with CR alone; save it with LF or CRLF", path);
     if (ok)
-        rules_add_assertions(
-            rules, path, slice_from(text, slice_starts_with(text, "\xef\xbb\xbf") ? 3 : 0), arena);
+        rules_add_assertions(rules, path, slice_without_bom(text), arena);
     buffer_free(&file);
     return ok && (rules->assertion_count > count || error_set(error, "%s holds no query", path));
 }

@@ -1,7 +1,7 @@
 #include "pipeline/scratch.h"
 
+#include "pipeline/path.h"
 #include "pipeline/spool.h"
-#include "pipeline/stash.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "pipeline/interrupt.h"
+#include "pipeline/path.h"
 #include "pipeline/snapshot.h"
-#include "pipeline/stash.h"
 
 #include <limits.h>
 #include <sys/inotify.h>

@@ -3,6 +3,7 @@
 #include "pipeline/intake.h"
 #include "pipeline/lines.h"
 #include "pipeline/names.h"
+#include "pipeline/path.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -13,15 +14,6 @@ struct taker {
     enum snapshot_depth depth;
 };
 
-static bool has_sibling(const char *path, const char *suffix)
-{
-    struct buffer name = {0};
-    buffer_format(&name, "%s%s", path, suffix);
-    bool exists = access(buffer_text(&name), F_OK) == 0;
-    buffer_free(&name);
-    return exists;
-}
-
 bool snapshot_connect(const char *location, struct database **database, struct error *error)
 {
     *database = NULL;
@@ -30,7 +22,7 @@ bool snapshot_connect(const char *location, struct database **database, struct e
         return true;
     /* A read-only connection would leave a new write-ahead log behind, and could not undo a dead
      * writer's journal. One that may write would fold an existing log into the file. */
-    bool has_log = is_file && has_sibling(location, "-wal");
+    bool has_log = is_file && path_has_sibling(location, "-wal");
     *database = database_open(location, has_log ? DATABASE_READ : DATABASE_WRITE, error);
     if (!*database)
         return false;
@@ -61,41 +53,13 @@ static struct content *begin_content(struct taker *taker, const struct relation 
     struct arena *arena = &snapshot->arena;
     struct content *content = ARENA_PUSH(arena, snapshot->contents, snapshot->count);
     content->relation = *relation;
+    content->position = snapshot->count - 1;
     for (size_t i = 0; i < relation->column_count; i++)
         if (!is_ignored(taker, relation, relation->columns[i].name))
             name_list_add(&content->columns, relation->columns[i].name, arena);
     content->profiles = arena_array(arena, content->columns.count + 1, sizeof(struct profile));
     content->rows = rows_begin(taker->depth == SNAPSHOT_ROWS ? &snapshot->spool : NULL);
     return content;
-}
-
-/* Tools such as dbt name an index anew at each build, so names are left out on PostgreSQL. */
-static bool read_schema(struct database *database, struct content *content, struct arena *arena,
-                        struct error *error)
-{
-    const struct relation *relation = &content->relation;
-    for (size_t i = 0; i < relation->column_count; i++) {
-        const struct column *column = &relation->columns[i];
-        name_list_add(&content->schema,
-                      arena_format(arena, "column %s %s%s", column->name, column->type,
-                                   column->not_null ? " NOT NULL" : ""),
-                      arena);
-    }
-    const char *sql =
-        database->sqlite
-            ? "SELECT coalesce(sql, 'a unique key') FROM sqlite_schema"
-              " WHERE tbl_name = $1 AND type IN ('index', 'trigger')"
-            : "SELECT regexp_replace(pg_get_indexdef(indexrelid), 'INDEX .*? ON ', 'INDEX ON ')"
-              " FROM pg_index WHERE indrelid = $1::regclass UNION ALL"
-              " SELECT pg_get_constraintdef(oid) FROM pg_constraint"
-              " WHERE conrelid = $1::regclass AND contype IN ('c', 'f')";
-    const char *name = database->sqlite ? relation->name : relation->sql;
-    struct query *query = query_start(database, sql, (const char *[]){name, NULL}, error);
-    if (!query)
-        return false;
-    for (const struct cell *row; (row = query_next(query));)
-        name_list_add(&content->schema, cell_text(row, arena), arena);
-    return query_finish(query, error);
 }
 
 static bool read_rows(struct database *database, struct content *content, struct error *error)
@@ -105,27 +69,35 @@ static bool read_rows(struct database *database, struct content *content, struct
     return intake_finish(&intake, error) && ok;
 }
 
-static bool take_tables(struct taker *taker, struct database *database, struct error *error)
+static bool is_watched(const struct pipeline_settings *settings, const struct relation *relation)
 {
-    const struct pipeline_settings *settings = taker->settings;
-    struct arena *arena = &taker->snapshot->arena;
+    bool stores_rows = !relation->is_view || relation->is_materialized;
+    return !names_include(&settings->ignored, relation) &&
+           (settings->tables.count ? names_include(&settings->tables, relation) : stores_rows);
+}
+
+static bool take_tables(struct taker *taker, struct database *database, struct layouts *layouts,
+                        struct error *error)
+{
     struct catalog catalog;
-    if (!catalog_list(database, arena, &catalog, error))
+    if (!catalog_list(database, layouts->arena, &catalog, error))
         return false;
+    struct layout *tables = arena_array(&taker->snapshot->arena, catalog.count + 1, sizeof *tables);
+    size_t count = 0;
     for (size_t i = 0; i < catalog.count; i++) {
-        struct relation *relation = &catalog.relations[i];
-        bool stores_rows = !relation->is_view || relation->is_materialized;
-        bool is_watched =
-            !names_include(&settings->ignored, relation) &&
-            (settings->tables.count ? names_include(&settings->tables, relation) : stores_rows);
-        if (!is_watched && (taker->depth != SNAPSHOT_SURVEY || relation->is_view))
-            continue;
-        if (!catalog_describe(database, relation, arena, error))
-            return false;
-        struct content *content = begin_content(taker, relation);
-        content->is_watched = is_watched;
-        if (!read_schema(database, content, arena, error) || !read_rows(database, content, error))
-            return error_prefix(error, "cannot read %s", relation->label);
+        const struct relation *relation = &catalog.relations[i];
+        if (is_watched(taker->settings, relation) ||
+            (taker->depth == SNAPSHOT_SURVEY && !relation->is_view))
+            tables[count++].relation = *relation;
+    }
+    if (!layouts_read(layouts, database, tables, count, error))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        struct content *content = begin_content(taker, &tables[i].relation);
+        content->is_watched = is_watched(taker->settings, &content->relation);
+        content->schema = tables[i].schema;
+        if (!read_rows(database, content, error))
+            return error_prefix(error, "cannot read %s", content->relation.label);
     }
     return true;
 }
@@ -152,15 +124,15 @@ static bool take_path(struct taker *taker, const char *path, struct error *error
 }
 
 bool snapshot_take(struct snapshot *snapshot, const struct pipeline_settings *settings,
-                   const char *location, enum snapshot_depth depth, const struct snapshot *like,
-                   struct error *error)
+                   const char *location, struct layouts *layouts, enum snapshot_depth depth,
+                   const struct snapshot *like, struct error *error)
 {
     snapshot_free(snapshot);
     snapshot->spool.twin = like ? &like->spool : NULL;
     struct taker taker = {.snapshot = snapshot, .settings = settings, .depth = depth};
     struct database *database = NULL;
     bool ok = (!location || snapshot_connect(location, &database, error)) &&
-              (!database || take_tables(&taker, database, error));
+              (!database || take_tables(&taker, database, layouts, error));
     database_close(database);
     for (size_t i = 0; ok && i < settings->files.count; i++)
         ok = take_path(&taker, settings->files.items[i], error);
@@ -177,7 +149,7 @@ void snapshot_free(struct snapshot *snapshot)
 const struct content *snapshot_find(const struct snapshot *snapshot, const struct content *like)
 {
     for (size_t i = 0; i < snapshot->count; i++) {
-        const struct content *content = &snapshot->contents[i];
+        const struct content *content = &snapshot->contents[(like->position + i) % snapshot->count];
         if (content->is_file == like->is_file &&
             strcmp(content->relation.sql, like->relation.sql) == 0)
             return content;

@@ -3,6 +3,7 @@
  * A watched file or folder counts as a table of lines, so one comparison serves both. */
 #pragma once
 
+#include "pipeline/layout.h"
 #include "pipeline/profile.h"
 #include "pipeline/settings.h"
 #include "pipeline/spool.h"
@@ -10,11 +11,12 @@
 
 struct content {
     struct relation relation; /* for files, only the names are set */
+    size_t position;          /* in its snapshot, and so most likely in the next */
     bool is_file;
     bool is_watched;
     struct name_list columns; /* those that are not ignored */
     struct name_list schema;  /* a line for each column, key and index */
-    struct profile *profiles;
+    struct profile *profiles; /* left empty for files */
     struct rows rows;
 };
 
@@ -39,8 +41,8 @@ bool snapshot_connect(const char *location, struct database **database, struct e
 /* `location` may be NULL. Replaces what the snapshot held. `like` is NULL, or an earlier one
  * whose spool is to be this one's twin. */
 bool snapshot_take(struct snapshot *snapshot, const struct pipeline_settings *settings,
-                   const char *location, enum snapshot_depth depth, const struct snapshot *like,
-                   struct error *error);
+                   const char *location, struct layouts *layouts, enum snapshot_depth depth,
+                   const struct snapshot *like, struct error *error);
 void snapshot_free(struct snapshot *snapshot);
 
 /* What has the same name as `like`, or NULL. */

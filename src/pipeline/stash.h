@@ -28,10 +28,3 @@ bool stash_holds(const struct stash *stash, const char *path);
 /* Puts fresh copies in place. */
 bool stash_reset(const struct stash *stash, struct error *error);
 bool stash_end(struct stash *stash, struct error *error);
-
-/* Absolute and without links, as far as it exists. */
-const char *path_resolve(const char *path, struct arena *arena);
-/* Removes a file or a tree, following no link. A missing one is no failure. */
-bool path_remove(const char *path, struct error *error);
-/* The same, but a folder is left standing, empty. */
-bool path_empty(const char *path, struct error *error);

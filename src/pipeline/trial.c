@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "pipeline/path.h"
 #include "pipeline/reshape.h"
 
 bool trial_before_run(struct trial *trial, const char *purpose, struct error *error)
@@ -31,7 +32,8 @@ bool trial_run(struct trial *trial, const char *purpose, struct job_result *resu
 bool trial_snapshot(const struct trial *trial, struct snapshot *snapshot, enum snapshot_depth depth,
                     struct error *error)
 {
-    return snapshot_take(snapshot, trial->settings, trial->location, depth, NULL, error);
+    return snapshot_take(snapshot, trial->settings, trial->location, trial->layouts, depth, NULL,
+                         error);
 }
 
 bool trial_reset(struct trial *trial, struct error *error)

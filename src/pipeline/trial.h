@@ -30,6 +30,7 @@ struct trial {
     struct named_columns *keys; /* one for each --key */
 
     const char *location; /* of the database that the command works on; may be NULL */
+    struct layouts *layouts;
     struct job job;
     int64_t runs;
     int64_t last_ended; /* by clock_wall */

@@ -1,12 +1,16 @@
 #include "pipeline/tripwire.h"
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "pipeline/path.h"
 #include "table/catalog.h"
 
 #include <fcntl.h>
 #include <fts.h>
+#include <glob.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -80,8 +84,6 @@ bool tripwire_begin(struct tripwire *tripwire, struct error *error)
         fcntl(tripwire->descriptor, F_SETFL, O_NONBLOCK | O_ASYNC) != 0 ||
         (tripwire->database && !watch(tripwire, parent_of(tripwire->database, tripwire->arena))))
         return error_errno(error, "cannot watch for writes with inotify");
-    if (tripwire->database)
-        tripwire->version = read_version(tripwire->database);
     for (size_t i = 0; i < tripwire->files->count; i++) {
         watch(tripwire, parent_of(tripwire->files->paths[i].path, tripwire->arena));
         watch_tree(tripwire, tripwire->files->paths[i].path);
@@ -89,14 +91,22 @@ bool tripwire_begin(struct tripwire *tripwire, struct error *error)
     return true;
 }
 
+static bool has_journal(const char *database)
+{
+    return path_has_sibling(database, "-journal") || path_has_sibling(database, "-wal");
+}
+
 static void note_database_write(struct tripwire *tripwire, const char *path, uint32_t mask)
 {
     /* The header moves before a commit is final: the file is still to be written to its end, and
-     * the journal to be closed and then removed. */
-    bool is_committing =
-        mask & (strcmp(path, tripwire->database) == 0 ? IN_MODIFY : IN_CLOSE_WRITE);
+     * the journal to be closed and then removed. Where the journal is off or in memory, nothing
+     * marks the end of a commit but the start of the next. */
+    bool is_committing = strcmp(path, tripwire->database) == 0
+                             ? (mask & IN_MODIFY) && has_journal(path)
+                             : mask & IN_CLOSE_WRITE;
     if (!tripwire->database_points) {
         tripwire->database_points = (mask & IN_MODIFY) && !slice_ends_with(slice_of(path), "-shm");
+        tripwire->version = read_version(tripwire->database);
     } else if (!is_committing) {
         uint64_t version = read_version(tripwire->database);
         tripwire->database_points += version != tripwire->version;
@@ -121,6 +131,30 @@ static void note_event(struct tripwire *tripwire, const struct inotify_event *ev
             watch_tree(tripwire, path.data);
     }
     buffer_free(&path);
+}
+
+/* Whether a descendant of `parent` is outside the group. One that has ended is still there, as long
+ * as its parent is stopped. */
+static bool has_deserter(pid_t parent, pid_t group)
+{
+    char pattern[64];
+    snprintf(pattern, sizeof pattern, "/proc/%d/task/*/children", (int)parent);
+    glob_t lists = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &lists);
+    struct buffer text = {0};
+    struct error gone;
+    for (size_t i = 0; i < lists.gl_pathc; i++)
+        file_read(lists.gl_pathv[i], MIB, &text, &gone);
+    globfree(&lists);
+    bool found = false;
+    int64_t child;
+    for (struct slice rest = buffer_slice(&text);
+         !found && slice_to_integer(slice_cut(&rest, ' '), &child);) {
+        pid_t own = getpgid((pid_t)child);
+        found = own > 0 && (own != group || has_deserter((pid_t)child, group));
+    }
+    buffer_free(&text);
+    return found;
 }
 
 static bool arm(struct tripwire *tripwire, const struct child *child)
@@ -152,11 +186,14 @@ void tripwire_step(struct tripwire *tripwire, const struct child *child)
     tripwire->quiet_steps = 0;
     _Alignas(struct inotify_event) char bytes[4096];
     ssize_t size = read(tripwire->descriptor, bytes, sizeof bytes);
+    int64_t points = tripwire->database_points + tripwire->file_points;
     for (ssize_t at = 0; at < size;) {
         const struct inotify_event *event = (const void *)(bytes + at);
         note_event(tripwire, event);
         at += (ssize_t)(sizeof *event + event->len);
     }
+    if (tripwire->database_points + tripwire->file_points > points)
+        tripwire->was_outrun |= has_deserter(child->pid, child->pid);
 }
 
 void tripwire_end(struct tripwire *tripwire)

@@ -19,6 +19,7 @@ struct tripwire {
     const struct stash *files;
     int64_t database_points; /* its first write, and then each commit */
     int64_t file_points;     /* each write */
+    bool was_outrun; /* a process had left the group, and so could be neither stopped nor killed */
 
     int descriptor;
     bool is_armed;

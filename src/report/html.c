@@ -27,7 +27,8 @@ static const char *const style[] = {
     "margin:0}dt{color:var(--soft)}dd{margin:0}",
     ".result{margin:1.5rem 0;padding:1rem 1.25rem;border-radius:10px;"
     "border-left:5px solid var(--tone);background:color-mix(in srgb,var(--tone) 9%,var(--card))}",
-    ".result h2{margin:0;color:var(--tone);font-size:1.25rem;text-transform:capitalize}",
+    ".result h2{margin:0;color:var(--tone);font-size:1.25rem}",
+    ".result h2::first-letter{text-transform:uppercase}",
     ".result p{margin:.1rem 0 .6rem}.result .badge{margin-right:.4rem}",
     ".badge{display:inline-block;padding:.05rem .65rem;border-radius:1rem;color:var(--tone);"
     "background:color-mix(in srgb,var(--tone) 13%,var(--card));font-size:13px;font-weight:600;"
@@ -78,20 +79,12 @@ static void put_table(struct buffer *out, const struct report_block *table)
     buffer_append_text(out, "</table></div>\n");
 }
 
-static const char *line_class(struct slice line)
-{
-    if (slice_starts_with(line, "+"))
-        return "pass";
-    if (slice_starts_with(line, "-"))
-        return "fail";
-    return slice_starts_with(line, "~") ? "untested" : NULL;
-}
-
 static void escape_diff(struct buffer *out, struct slice text)
 {
     while (text.size) {
         struct slice line = slice_cut(&text, '\n');
-        const char *class = line_class(line);
+        enum report_status status = report_line_status(line);
+        const char *class = status == REPORT_NOTE ? NULL : report_status_word(status);
         if (class)
             buffer_format(out, "<span class=\"%s\">", class);
         escape_markup(out, line);
@@ -135,8 +128,9 @@ static void put_entry(struct buffer *out, const struct report_entry *entry)
 
 static void put_result(struct buffer *out, const struct report *report)
 {
-    const char *result = report_result_word(report->result);
-    buffer_format(out, "<section class=\"result %s\"><h2>%s</h2>", result, result);
+    buffer_format(out, "<section class=\"result %s\"><h2>%s</h2>",
+                  report_has_gaps(report) ? "untested" : report_result_word(report->result),
+                  report_headline(report));
     put(out, report, "<p>", report->summary, "</p>\n");
     for (size_t i = 0; i < report->entry_count; i++) {
         size_t count = report_tally(report, i);
@@ -151,8 +145,7 @@ static void put_result(struct buffer *out, const struct report *report)
 
 void report_as_html(struct buffer *out, const struct report *report)
 {
-    buffer_format(out, "%s<title>%s: idem %s", head, report_result_word(report->result),
-                  report->command);
+    buffer_format(out, "%s<title>%s: idem %s", head, report_headline(report), report->command);
     put(out, report, " ", report->subject, "</title>\n<style>\n");
     for (size_t i = 0; i < COUNT_OF(style); i++)
         buffer_format(out, "%s\n", style[i]);

@@ -28,31 +28,26 @@ static void put_word(struct buffer *out, const char *space, const char *key, con
     escape_json(out, slice_of(word));
 }
 
-/* Secrets are taken only out of strings, so that one made of digits cannot break the syntax. */
-static void put_raw(struct buffer *out, const struct report *report, const char *json)
-{
-    const char *start = NULL;
-    for (const char *at = json; *at; at++) {
-        if (!start) {
-            buffer_append_byte(out, *at);
-            start = *at == '"' ? at + 1 : NULL;
-        } else if (*at == '\\' && at[1]) {
-            at++;
-        } else if (*at == '"') {
-            report_put(out, report, slice_make(start, (size_t)(at - start)), buffer_append);
-            buffer_append_byte(out, '"');
-            start = NULL;
-        }
-    }
-}
-
 static void put_members(struct buffer *out, const struct report *report, const char *space,
                         const struct report_member *members, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         put_key(out, space, members[i].key);
-        (members[i].is_json ? put_raw : put_string)(out, report, members[i].value);
+        if (members[i].is_number)
+            buffer_append_text(out, members[i].value);
+        else
+            put_string(out, report, members[i].value);
     }
+}
+
+/* A query may give two columns one name, and a reader would keep only the last. */
+static const char *key_of_column(const struct report_block *table, size_t column)
+{
+    const char *heading = table->cells[column].text;
+    for (size_t i = 0; i < column; i++)
+        if (strcmp(table->cells[i].text, heading) == 0)
+            return arena_format(table->report->arena, "%s (column %zu)", heading, column + 1);
+    return heading;
 }
 
 static void put_table(struct buffer *out, const struct report_block *table)
@@ -61,7 +56,7 @@ static void put_table(struct buffer *out, const struct report_block *table)
     for (size_t row = table->width; row < table->cell_count; row += table->width) {
         buffer_append_text(out, row > table->width ? "," INNER "  {" : INNER "  {");
         for (size_t i = 0; i < table->width; i++) {
-            put_key(out, " ", table->cells[i].text);
+            put_key(out, " ", key_of_column(table, i));
             put_string(out, table->report, table->cells[row + i].text);
         }
         buffer_append_byte(out, '}');
@@ -107,6 +102,8 @@ void report_as_json(struct buffer *out, const struct report *report)
     put_word(out, TOP, "result", report_result_word(report->result));
     put_key(out, TOP, "summary");
     put_string(out, report, report->summary);
+    put_key(out, TOP, "untested");
+    buffer_append_integer(out, (int64_t)report_count(report, REPORT_UNTESTED));
     put_key(out, TOP, "counts");
     buffer_append_byte(out, '{');
     for (size_t i = 0; i < report->entry_count; i++) {

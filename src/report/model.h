@@ -24,7 +24,7 @@ struct report_block {
 struct report_member {
     const char *key;
     const char *value;
-    bool is_json;
+    bool is_number;
 };
 
 struct report_entry {
@@ -52,7 +52,7 @@ struct report {
     size_t fact_count;
     struct report_entry **entries;
     size_t entry_count;
-    struct slice *secrets; /* longest first */
+    struct slice *secrets;
     size_t secret_count;
 };
 
@@ -62,6 +62,12 @@ void report_put(struct buffer *out, const struct report *report, struct slice te
 
 const char *report_status_word(enum report_status status);
 const char *report_result_word(enum report_result result);
+/* Whether it held as far as it went, with some entries untested. */
+bool report_has_gaps(const struct report *report);
+/* The result for people: "held", or "held in part". */
+const char *report_headline(const struct report *report);
+/* The status whose colour a line of a difference takes; REPORT_NOTE for none. */
+enum report_status report_line_status(struct slice line);
 /* How many entries share the verdict of entry `index`, or 0 if an earlier one has it too. */
 size_t report_tally(const struct report *report, size_t index);
 

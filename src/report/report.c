@@ -1,12 +1,5 @@
 #include "report/model.h"
 
-#include "base/escape.h"
-#include "base/file.h"
-#include "base/log.h"
-
-#include <libgen.h>
-#include <unistd.h>
-
 static const char *keep(struct report *report, const char *text)
 {
     return arena_text(report->arena, slice_of(text));
@@ -22,16 +15,6 @@ static const char *keep_slice(struct report *report, struct slice text)
     return copy;
 }
 
-PRINTF_LIKE(2, 0)
-static const char *keep_formatted(struct report *report, const char *format, va_list arguments)
-{
-    struct buffer text = {0};
-    buffer_vformat(&text, format, arguments);
-    const char *copy = keep_slice(report, buffer_slice(&text));
-    buffer_free(&text);
-    return copy;
-}
-
 struct report *report_new(struct arena *arena, const char *command, const char *subject,
                           const char *list)
 {
@@ -41,60 +24,6 @@ struct report *report_new(struct arena *arena, const char *command, const char *
     report->subject = keep(report, subject);
     report->list = keep(report, list);
     return report;
-}
-
-/* Longest first, so that a secret that starts with another one goes whole. */
-static void add_secret(struct report *report, struct slice secret)
-{
-    for (size_t i = 0; i < report->secret_count; i++)
-        if (slice_equal(report->secrets[i], secret))
-            return;
-    struct slice *place = ARENA_PUSH(report->arena, report->secrets, report->secret_count);
-    for (; place > report->secrets && place[-1].size < secret.size; place--)
-        place[0] = place[-1];
-    *place = arena_copy(report->arena, secret);
-}
-
-void report_redact(struct report *report, struct slice secret)
-{
-    if (!secret.size)
-        return;
-    add_secret(report, secret);
-    struct buffer quoted = {0};
-    escape_json(&quoted, secret);
-    add_secret(report, slice_first(slice_from(buffer_slice(&quoted), 1), quoted.size - 2));
-    buffer_free(&quoted);
-}
-
-static size_t secret_at(const struct report *report, struct slice text)
-{
-    for (size_t i = 0; i < report->secret_count; i++) {
-        struct slice secret = report->secrets[i];
-        if (secret.data[0] == text.data[0] && slice_equal(slice_first(text, secret.size), secret))
-            return secret.size;
-    }
-    return 0;
-}
-
-void report_put(struct buffer *out, const struct report *report, struct slice text,
-                void (*escape)(struct buffer *, struct slice))
-{
-    struct buffer clean = {0};
-    while (text.size) {
-        size_t secret = secret_at(report, text);
-        buffer_append(&clean, secret ? SLICE("[redacted]") : slice_first(text, 1));
-        text = slice_from(text, MAXIMUM(secret, 1));
-    }
-    escape(out, buffer_slice(&clean));
-    buffer_free(&clean);
-}
-
-void report_clean_error(const struct report *report, struct error *error)
-{
-    struct buffer clean = {0};
-    report_put(&clean, report, slice_of(error->message), buffer_append);
-    error_write(error, "%s", buffer_text(&clean));
-    buffer_free(&clean);
 }
 
 void report_fact(struct report *report, const char *key, const char *value)
@@ -108,7 +37,7 @@ void report_conclude(struct report *report, enum report_result result, const cha
     va_list arguments;
     va_start(arguments, summary);
     report->result = result;
-    report->summary = keep_formatted(report, summary, arguments);
+    report->summary = arena_vformat(report->arena, summary, arguments);
     va_end(arguments);
 }
 
@@ -131,7 +60,7 @@ void report_judge(struct report_entry *entry, enum report_status status, const c
     va_start(arguments, summary);
     entry->status = status;
     entry->verdict = keep(entry->report, verdict);
-    entry->summary = keep_formatted(entry->report, summary, arguments);
+    entry->summary = arena_vformat(entry->report->arena, summary, arguments);
     va_end(arguments);
 }
 
@@ -156,33 +85,29 @@ size_t report_tally(const struct report *report, size_t index)
     return count;
 }
 
-static void add_field(struct report_entry *entry, const char *key, struct slice value, bool is_json)
+static void add_field(struct report_entry *entry, const char *key, const char *value,
+                      bool is_number)
 {
     struct report *report = entry->report;
-    struct report_member field = {keep(report, key), keep_slice(report, value), is_json};
+    struct report_member field = {keep(report, key), keep(report, value), is_number};
     *ARENA_PUSH(report->arena, entry->fields, entry->field_count) = field;
 }
 
 void report_field(struct report_entry *entry, const char *key, const char *value)
 {
-    add_field(entry, key, slice_of(value), false);
+    add_field(entry, key, value, false);
 }
 
 void report_number(struct report_entry *entry, const char *key, int64_t value)
 {
-    report_raw(entry, key, slice_of(arena_format(entry->report->arena, "%lld", (long long)value)));
-}
-
-void report_raw(struct report_entry *entry, const char *key, struct slice json)
-{
-    add_field(entry, key, json, true);
+    add_field(entry, key, arena_format(entry->report->arena, "%lld", (long long)value), true);
 }
 
 void report_note(struct report_entry *entry, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const char *note = keep_formatted(entry->report, format, arguments);
+    const char *note = arena_vformat(entry->report->arena, format, arguments);
     va_end(arguments);
     *ARENA_PUSH(entry->report->arena, entry->notes, entry->note_count) = note;
 }
@@ -249,47 +174,21 @@ const char *report_result_word(enum report_result result)
     return words[result];
 }
 
-static bool can_write(const char *path, struct error *error)
+bool report_has_gaps(const struct report *report)
 {
-    if (!path)
-        return true;
-    struct arena arena = {0};
-    bool exists = access(path, F_OK) == 0;
-    bool ok = access(exists ? path : dirname(arena_text(&arena, slice_of(path))), W_OK) == 0 ||
-              error_errno(error, "cannot write the report to %s", path);
-    arena_free(&arena);
-    return ok;
+    return report->result == REPORT_HELD && report_count(report, REPORT_UNTESTED);
 }
 
-bool report_can_write(const struct report_outputs *outputs, struct error *error)
+const char *report_headline(const struct report *report)
 {
-    return can_write(outputs->junit, error) && can_write(outputs->html, error);
+    return report_has_gaps(report) ? "held in part" : report_result_word(report->result);
 }
 
-static bool save(const struct report *report, const char *path,
-                 void (*render)(struct buffer *, const struct report *), struct error *error)
+enum report_status report_line_status(struct slice line)
 {
-    if (!path)
-        return true;
-    struct buffer out = {0};
-    render(&out, report);
-    bool ok = file_write(path, buffer_slice(&out), error);
-    buffer_free(&out);
-    return ok;
-}
-
-bool report_write(const struct report *report, const struct report_outputs *outputs,
-                  struct error *error)
-{
-    bool ok = save(report, outputs->junit, report_as_junit, error) &&
-              save(report, outputs->html, report_as_html, error);
-    struct buffer out = {0};
-    if (outputs->json)
-        report_as_json(&out, report);
-    else
-        report_as_text(&out, report, outputs->verbose, log_wants_colour(stdout));
-    if (fflush(stdout) != 0 || !file_write_all(STDOUT_FILENO, buffer_slice(&out)))
-        ok = error_errno(error, "cannot print the report");
-    buffer_free(&out);
-    return ok;
+    if (slice_starts_with(line, "+"))
+        return REPORT_PASS;
+    if (slice_starts_with(line, "-"))
+        return REPORT_FAIL;
+    return slice_starts_with(line, "~") ? REPORT_UNTESTED : REPORT_NOTE;
 }

@@ -4,8 +4,8 @@
  * is copied, and stays text in each format. The JSON form is
  *
  *     {"format": 1, "command": ..., "subject": ..., "result": "held", "summary": ...,
- *      "counts": {VERDICT: 3}, FACT: ..., LIST: [{FIELD: ..., "title": ..., "verdict": ...,
- *      "status": "pass", "summary": ..., "notes": [...], BLOCK: ...}]}
+ *      "untested": 0, "counts": {VERDICT: 3}, FACT: ..., LIST: [{FIELD: ..., "title": ...,
+ *      "verdict": ..., "status": "pass", "summary": ..., "notes": [...], BLOCK: ...}]}
  *
  * where a block's `key` names its member. Blocks of one entry need different keys. */
 #pragma once
@@ -13,6 +13,8 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/error.h"
+
+#define REDACTED "[redacted]"
 
 /* In rising order of concern. JUnit shows REPORT_UNTESTED as skipped. */
 enum report_status { REPORT_PASS, REPORT_NOTE, REPORT_UNTESTED, REPORT_FAIL };
@@ -31,6 +33,9 @@ struct report *report_new(struct arena *arena, const char *command, const char *
  * each spelling that may occur, such as the percent-encoded one. */
 void report_redact(struct report *report, struct slice secret);
 
+/* A terminated copy without the secrets known so far, for text that is to be cut, quoted or saved
+ * elsewhere. */
+const char *report_hide(const struct report *report, struct slice text, struct arena *arena);
 /* Takes the secrets out of a message that is shown in place of the report. */
 void report_clean_error(const struct report *report, struct error *error);
 
@@ -48,10 +53,9 @@ void report_judge(struct report_entry *entry, enum report_status status, const c
 /* How many entries have this status. */
 size_t report_count(const struct report *report, enum report_status status);
 
-/* Members for JSON alone. `json` must be valid JSON text. */
+/* Members for JSON alone. */
 void report_field(struct report_entry *entry, const char *key, const char *value);
 void report_number(struct report_entry *entry, const char *key, int64_t value);
-void report_raw(struct report_entry *entry, const char *key, struct slice json);
 
 /* A remark or a hint, shown whatever the status. */
 PRINTF_LIKE(2, 3) void report_note(struct report_entry *entry, const char *format, ...);
@@ -80,6 +84,11 @@ struct report_outputs {
 
 /* Whether the files can be written. Ask before a long check, not after. */
 bool report_can_write(const struct report_outputs *outputs, struct error *error);
+/* The same for another file that the check ends with. `path` may be NULL. */
+bool report_can_save(const char *option, const char *path, struct error *error);
+/* False if a report would overwrite one of the paths, which may be NULL. */
+bool report_spares(const struct report_outputs *outputs, const char *const *paths, size_t count,
+                   struct error *error);
 /* Prints to stdout, and writes the files that were asked for. */
 bool report_write(const struct report *report, const struct report_outputs *outputs,
                   struct error *error);

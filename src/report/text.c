@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { WIDEST_CELL = 40, WIDEST_TITLE = 44 };
+enum { WIDEST_CELL = 40, WIDEST_WHOLE_CELL = 200, WIDEST_TITLE = 44 };
 
 #define INDENT "    "
 #define BOLD "1"
@@ -73,11 +73,8 @@ static void end_line(const struct printer *printer)
 
 static const char *diff_style(struct slice line)
 {
-    if (slice_starts_with(line, "+"))
-        return GREEN;
-    if (slice_starts_with(line, "-"))
-        return RED;
-    return slice_starts_with(line, "~") ? YELLOW : NULL;
+    static const char *const styles[] = {GREEN, NULL, YELLOW, RED};
+    return styles[report_line_status(line)];
 }
 
 static void print_lines(const struct printer *printer, const char *indent, const char *text,
@@ -100,11 +97,18 @@ static const char *cell_words(const struct report_cell *cell)
     return cell->text ? cell->text : "NULL";
 }
 
+/* What is marked may differ from its neighbour only near its end. */
+static size_t room_for(const struct report_block *table, size_t cell)
+{
+    bool is_last = (cell + 1) % table->width == 0;
+    return is_last || table->cells[cell].marked ? WIDEST_WHOLE_CELL : WIDEST_CELL;
+}
+
 static void print_table(const struct printer *printer, const struct report_block *table)
 {
     size_t *widths = must(calloc(table->width, sizeof *widths));
     for (size_t i = 0; i < table->cell_count; i++) {
-        size_t width = measure(printer->report, cell_words(&table->cells[i]), WIDEST_CELL);
+        size_t width = measure(printer->report, cell_words(&table->cells[i]), room_for(table, i));
         widths[i % table->width] = MAXIMUM(widths[i % table->width], width);
     }
     for (size_t i = 0; i < table->cell_count; i++) {
@@ -114,7 +118,7 @@ static void print_table(const struct printer *printer, const struct report_block
         const char *style = i < table->width || !cell->text ? DIM : NULL;
         buffer_append_text(printer->out, column ? "" : INDENT "  ");
         size_t used = print_within(printer, cell->marked ? YELLOW : style,
-                                   slice_of(cell_words(cell)), is_last ? 200 : WIDEST_CELL);
+                                   slice_of(cell_words(cell)), room_for(table, i));
         if (is_last)
             end_line(printer);
         else
@@ -181,7 +185,8 @@ void report_as_text(struct buffer *out, const struct report *report, bool verbos
     print_entries(&printer, verbose);
     if (report->entry_count)
         end_line(&printer);
-    print(&printer, styles[report->result], report_result_word(report->result));
+    print(&printer, styles[report_has_gaps(report) ? REPORT_INCONCLUSIVE : report->result],
+          report_headline(report));
     buffer_append_text(out, *report->summary ? ": " : "");
     print(&printer, NULL, report->summary);
     end_line(&printer);

@@ -251,7 +251,7 @@ bool curl_read(struct spec *spec, struct slice text, const char *source, struct 
 {
     if (slice_find(text, '\0') < text.size)
         return error_set(error, "%s: it has zero bytes, as UTF-16 does; save it as UTF-8", source);
-    struct shell shell = {slice_from(text, slice_starts_with(text, "\xEF\xBB\xBF") ? 3 : 0), 1};
+    struct shell shell = {slice_without_bom(text), 1};
     for (size_t count = 0;; count++) {
         struct shell_command command;
         bool read = shell_next(&shell, &command, spec->arena, error);

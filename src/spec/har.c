@@ -68,9 +68,7 @@ static struct slice body_of(const struct json *posted, struct arena *arena)
         buffer_append_byte(&form, '=');
         escape_url(&form, text_of(field, "value"));
     }
-    struct slice kept = arena_copy(arena, buffer_slice(&form));
-    buffer_free(&form);
-    return kept;
+    return arena_take(arena, &form);
 }
 
 static bool read_entry(struct spec *spec, const struct json *recorded, struct error *error)

@@ -267,8 +267,7 @@ static void read_operation(struct reader *reader, struct node item, struct node 
     /* The operation's own parameters come first, since they override the path's. */
     read_parameters(reader, described, operation, &all);
     read_parameters(reader, item, operation, &all);
-    operation->query = arena_copy(reader->arena, buffer_slice(&all.query));
-    buffer_free(&all.query);
+    operation->query = arena_take(reader->arena, &all.query);
 
     read_request_body(reader, follow(reader, node_get(described, "requestBody")), operation);
     read_swagger_body(reader, described, &all, operation);

@@ -19,7 +19,7 @@ enum body_kind spec_body_kind(struct slice content_type)
     return BODY_RAW;
 }
 
-char *spec_encode_target(struct slice target, const char *also, struct arena *arena)
+const char *spec_encode_target(struct slice target, const char *also, struct arena *arena)
 {
     struct buffer out = {0};
     if (!slice_starts_with(target, "/"))
@@ -31,9 +31,7 @@ char *spec_encode_target(struct slice target, const char *also, struct arena *ar
         else
             buffer_append_byte(&out, (char)c);
     }
-    char *kept = arena_text(arena, buffer_slice(&out));
-    buffer_free(&out);
-    return kept;
+    return arena_take(arena, &out).data;
 }
 
 void spec_add_member(struct json *object, struct slice name, struct json *value)

@@ -51,6 +51,6 @@ bool spec_is_key_header(struct slice name);
 /* The kind of body that a Content-Type stands for. */
 enum body_kind spec_body_kind(struct slice content_type);
 /* Percent-encodes what cannot stand in a request line, and the characters in `also`. */
-char *spec_encode_target(struct slice target, const char *also, struct arena *arena);
+const char *spec_encode_target(struct slice target, const char *also, struct arena *arena);
 /* Adds a member, even if there is one of that name. */
 void spec_add_member(struct json *object, struct slice name, struct json *value);

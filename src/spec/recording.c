@@ -39,9 +39,7 @@ static struct slice decoded(struct slice text, struct arena *arena)
 {
     struct buffer out = {0};
     unescape_url(&out, text, true);
-    struct slice kept = arena_copy(arena, buffer_slice(&out));
-    buffer_free(&out);
-    return kept;
+    return arena_take(arena, &out);
 }
 
 static struct json *read_form(struct slice body, struct arena *arena)

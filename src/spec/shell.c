@@ -170,8 +170,7 @@ static bool read_word(struct shell *shell, struct slice *kept, struct arena *are
     while (read && peek(shell) != END && !is_one_of(peek(shell), " \t\r\n;|>") &&
            !slice_starts_with(shell->rest, "&&"))
         read = read_piece(shell, &word, error);
-    *kept = arena_copy(arena, buffer_slice(&word));
-    buffer_free(&word);
+    *kept = arena_take(arena, &word);
     return read;
 }
 

@@ -68,6 +68,7 @@ def test_the_last_column_of_a_wide_table_counts(db):
     db.execute(f"CREATE TABLE wide ({columns}); INSERT INTO wide DEFAULT VALUES")
     entry = db.check("--", *db.job("UPDATE wide SET c299 = c299 + 1;"), status=1).entry("wide")
     assert [row["c299"] for row in entry["changed rows"]] == ["1", "2"]
+    assert list(entry["changed rows"][0]) == ["(from)", "c0", "c1", "c2", "c299"]
 
 
 def test_null_empty_text_and_types_are_told_apart(db):
@@ -77,6 +78,14 @@ def test_null_empty_text_and_types_are_told_apart(db):
     entry = db.check("--", *job, status=1).entry("t")
     assert entry["changed"] == 2
     assert {row["a"] for row in entry["changed rows"] if row["id"] == "1"} == {None, ""}
+    assert {row["b"] for row in entry["changed rows"] if row["id"] == "2"} == {
+        "2 (integer)", "2 (text)"}
+
+
+def test_long_values_are_shown_where_they_differ(db):
+    db.execute("CREATE TABLE t (note, id); INSERT INTO t VALUES (printf('%.300c', 'x'), 1)")
+    text = db.run("--", *db.job("UPDATE t SET note = note || 'y';"), status=1).stdout
+    assert "xxy " in text and "xxyy " in text
 
 
 def test_a_load_time_is_named_and_can_be_ignored(any_db):
@@ -92,6 +101,31 @@ def test_a_load_time_is_named_and_can_be_ignored(any_db):
 def test_tolerance(db, tolerance, status):
     db.execute("CREATE TABLE t (name, x); INSERT INTO t VALUES ('a', 1.0), ('a', 5.0), ('b', 9.0)")
     db.check("--tolerance", tolerance, "--", *db.job("UPDATE t SET x = x + 0.01;"), status=status)
+
+
+@pytest.mark.parametrize("columns, status", [("total", 0), ("id PRIMARY KEY", 1)])
+def test_tolerance_covers_whole_numbers_but_not_keys(db, columns, status):
+    db.execute(f"CREATE TABLE t ({columns}); INSERT INTO t VALUES (900)")
+    name = columns.split()[0]
+    db.execute("ALTER TABLE t ADD kind DEFAULT 'a'" * status)
+    db.check("--tolerance", "1%", "--", *db.job(f"UPDATE t SET {name} = {name} + 1;"),
+             status=status)
+
+
+def test_floats_that_cancel_may_be_summed_in_any_order(db):
+    db.execute("""CREATE TABLE entries (x); INSERT INTO entries VALUES (0.1), (0.2), (-0.3);
+        CREATE TABLE balance (x)""")
+    job = db.job("BEGIN; DELETE FROM balance; INSERT INTO balance SELECT sum(x) FROM entries; END;")
+    db.check("--input", "entries", "--table", "balance", "--", *job, status=0)
+
+
+def test_a_table_is_described_again_when_its_definition_changes(any_db):
+    job = any_db.job("""DELETE FROM raw WHERE line = 1; ALTER TABLE orders ADD c_N int;
+        CREATE UNIQUE INDEX index_N ON raw (line, id);""")
+    script = 'echo >> runs; sed -i "s/_[N1]/_$(wc -l < runs)/g" job.sql; "$@"'
+    report = any_db.check("--", "sh", "-c", script, "sh", *job, status=1)
+    assert report.entry("raw")["schema"].count("+ CREATE UNIQUE INDEX") == 1
+    assert report.entry("orders")["schema"].startswith("+ column c_2 ")
 
 
 def test_a_new_column_and_a_new_table_are_reported(db):
@@ -150,7 +184,10 @@ def test_an_experiment_that_cannot_run_is_not_a_pass(db):
     report = db.check("--input", "raw", "--", *db.job(REFRESH), status=0)
     untested = {entry["check"] for entry in report.with_status("untested")}
     assert untested == {"order", "late", "removed"}
-    assert "3 not tested" in report["summary"]
+    assert (report["result"], report["untested"]) == ("held", 3)
+    text = db.run("--input", "raw", "--html", "r.html", "--", *db.job(REFRESH), status=0).stdout
+    assert text.splitlines()[-1].startswith("held in part: 3 checks could not be made")
+    assert "<h2>held in part</h2>" in Path("r.html").read_text()
 
 
 def test_files_are_compared_as_lines(idem):
@@ -220,15 +257,72 @@ def test_values_stay_text_in_every_report(db):
 
 @pytest.mark.parametrize("words, message", [
     (["--table", "order", "--", "sqlite3", "{db}", "SELECT * FROM raw"], "--table order: there is"),
-    (["--input", "row", "--", "echo", "{db}"], "--input row: there is no such table"),
+    (["--input", "row", "--", "echo", "{db}"], "did you mean raw?"),
     (["--input", "raw", "--", "true"], "needs a copy"),
     (["--key", "orders"], "is not like orders:id"),
-    (["--key", "orders:name"], 'orders has no column "name"'),
+    (["--key", "orders:name"], 'no column "name"; choose from id, customer, amount'),
+    (["--table", "raw,orders"], "an option of its own"),
+    (["--", "sqlite3 {db} .tables"], "sh -c"),
+    (["--history", "missing/counts"], "--history: cannot write"),
+    (["--html", "."], "is a folder"),
+    (["--html", "r", "--junit", "r"], "a file of its own"),
     (["--tolerance", "much"], "is not like 0.01"),
-    (["--html", "missing/r.html"], "cannot write the report"),
+    (["--html", "missing/r.html"], "its folder is missing"),
     (["--", "./missing", "{db}"], "missing"),
     (["--", "sh", "-c", "echo oh no >&2; exit 4", "{db}"], "status 4 on its first run:\noh no"),
     (["--timeout", "50ms", "--", "sh", "-c", "sleep 600", "{db}"], "outlasted --timeout"),
 ])
 def test_mistakes_are_named(db, words, message):
     assert message in db.run(*words, status=2).stderr
+
+
+@pytest.mark.parametrize("words, message", [
+    (["--key", "order:id"], "did you mean orders?"),
+    (["--references", "orders:id=raw:lin"], "did you mean line?"),
+    (["--assert", "a.sql"], "a.sql:1"),
+])
+def test_a_mistyped_name_stops_the_check_after_one_run(any_db, words, message):
+    Path("a.sql").write_text("SELECT amont FROM orders")
+    log = any_db.run(*words, "--", *any_db.job(REFRESH), status=2).stderr
+    before, _, after = log.partition("idem: run 1")
+    assert message in after and "run 2" not in after
+    assert (message in before) == ("--assert" not in words)
+
+
+def test_a_key_may_name_what_the_job_creates(db):
+    job = db.job("CREATE TABLE IF NOT EXISTS orders2 AS SELECT line FROM raw;")
+    log = db.run("--key", "orders2:line", "--ignore", "raw:day", "--", *job, status=0).stderr
+    assert "--ignore raw:day matches nothing" in log
+
+
+@pytest.mark.parametrize("victim", ["./shop.db", "a.sql", "counts", "out.csv", "job.sh"])
+def test_a_report_never_overwrites_what_is_checked(db, victim):
+    for name in ("a.sql", "out.csv", "job.sh"):
+        Path(name).write_text("SELECT 1")
+    Path("counts").touch()
+    before = Path(victim).read_bytes()
+    done = db.run("--assert", "a.sql", "--history", "counts", "--file", "out.csv", "--html", victim,
+                  "--", "sh", "job.sh", status=2)
+    assert "would overwrite" in done.stderr and Path(victim).read_bytes() == before
+
+
+def test_an_inconclusive_check_is_no_success_in_junit(db):
+    db.run("--table", "orders", "--junit", "r.xml", status=3)
+    suite = xml.parse("r.xml").find("testsuite")
+    assert suite.get("errors") == "1" and "nothing to check" in suite.find("*/error").get("message")
+
+
+def test_columns_of_one_name_both_reach_json(db):
+    Path("a.sql").write_text("SELECT a.id, b.id FROM raw a, raw b WHERE a.id = 1 AND b.id = 6")
+    [example] = db.check("--assert", "a.sql", status=1).entry("a.sql:1")["examples"]
+    assert list(example.values()) == ["1", "6"]
+
+
+def test_the_jobs_passwords_stay_out_of_reports(db, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "SECRET-variable")
+    script = f"""true --password SECRET-flag mysql://me:SECRET-url@host DB_PASS='SECRET quoted'
+        sqlite3 {{db}} '{COPY}'; env | grep SECRET >&2; mkdir ran"""
+    text = db.run("--", "env", "PGPASSWORD=SECRET'word", "MYSQL_PWD=abc", "sh", "-c", script,
+                  status=1).stdout
+    assert "API_TOKEN=[redacted]" in text and "mysql://me:[redacted]@host" in text
+    assert "SECRET" not in text.replace("grep SECRET", "") and "=abc" not in text

@@ -190,3 +190,25 @@ def test_an_ordinary_role_can_run_the_experiments_and_its_password_stays_out(sha
 def test_a_mistyped_database_stops_before_the_second_real_run(idem, tmp_path):
     done = idem("check", "pipeline", "--db", "shpo.db", "--", "sh", "-c", "echo >> runs", status=2)
     assert "no database at shpo.db" in done.stderr and (tmp_path / "runs").read_text() == "\n"
+
+
+TWO_COMMITS = """INSERT INTO orders SELECT id, customer, amount FROM raw WHERE line NOT IN done;
+INSERT INTO done SELECT line FROM raw WHERE line NOT IN done;"""
+
+
+@pytest.mark.parametrize("mode", ["MEMORY", "TRUNCATE", "PERSIST"])
+def test_commits_are_seen_in_each_journal_mode(db, mode):
+    db.execute("PRAGMA journal_mode = DELETE; CREATE TABLE done (line)")
+    job = db.job(f"PRAGMA journal_mode = {mode}; {TWO_COMMITS}")
+    assert db.check("--input", "raw", "--", *job, status=1).failed == {"kill"}
+
+
+@pytest.mark.parametrize("flag, status, verdict", [("", 0, "untested"),
+                                                   ("--foreground", 1, "differs")])
+def test_a_writer_that_cannot_be_stopped_is_no_pass(db, flag, status, verdict):
+    if not Path(f"/proc/self/task/{os.getpid()}/children").exists():
+        pytest.skip("the kernel does not list children")
+    db.execute("CREATE TABLE done (line)")
+    script = f"timeout {flag} 600 {shlex.join(db.job(TWO_COMMITS))}; true"
+    report = db.check("--input", "raw", "--", "sh", "-c", script, status=status)
+    assert report.entry("killed mid-run")["verdict"] == verdict

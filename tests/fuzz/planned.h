@@ -18,9 +18,9 @@ static inline void check_request(const struct http_message *request)
 static inline void check_plan_of(const struct spec *spec)
 {
     struct check_settings settings = {0};
-    struct checker checker = {.settings = &settings, .secrets = {spec->arena}};
+    struct checker checker = {.settings = &settings, .report = report_new(spec->arena, "", "", "")};
     struct error error;
-    CHECK(plan_operations(&checker.plan, spec, &settings, &checker.secrets, SLICE(""), &error));
+    CHECK(plan_operations(&checker.plan, spec, &settings, checker.report, SLICE(""), &error));
     for (size_t i = 0; i < checker.plan.count; i++) {
         const struct endpoint *endpoint = &checker.plan.endpoints[i];
         struct draft draft;
