@@ -18,8 +18,8 @@ POWER = "tests/e2e/test_power_loss.py"
 
 # The fault, the file, the text, what it becomes, and the harnesses that must fail.
 MUTANTS = [
-    ("skip the store's fsync", "store/file_format.c", "synchronous = FULL; PRAGMA secure",
-     "synchronous = OFF; PRAGMA secure", [POWER]),
+    ("skip the store's fsync", "store/file_log.c", "log->pMethods->xSync(log, flags)", "code",
+     [POWER]),
     ("free the key on a reset", "gateway/sending.c", "call->sent ? ENDING_ABANDON",
      "false ? ENDING_ABANDON", [GATEWAY, TORTURE]),
     ("drop the owner check", "core/claim.c", " || claim->record.owner != claim->owner", "",

@@ -1,6 +1,7 @@
 #include "core/row.h"
 
 #include "base/random.h"
+#include "base/units.h"
 
 struct digest row_slot(struct slice space, struct slice key)
 {
@@ -25,4 +26,14 @@ uint64_t row_stamp(uint64_t *random)
 {
     uint64_t stamp = random_next(random);
     return stamp ? stamp : random_next(random);
+}
+
+struct row row_note(struct digest slot, struct slice body, uint64_t seed)
+{
+    static const char kind = ROW_NOTE;
+    return (struct row){.slot = slot,
+                        .stamp = row_stamp(&seed),
+                        .keep = FOREVER,
+                        .head = slice_make(&kind, 1),
+                        .body = body};
 }

@@ -76,3 +76,6 @@ const struct row *row_op_own(const struct row_op *op);
 
 /* The next stamp, or owner token, of a seeded sequence. */
 uint64_t row_stamp(uint64_t *random);
+
+/* A note that never expires. */
+struct row row_note(struct digest slot, struct slice body, uint64_t seed);

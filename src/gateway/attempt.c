@@ -1,4 +1,4 @@
-/* The happy path is: admit, read the body, seek the key, forward, write the result, answer.
+/* The happy path is: seek the key, forward, write the result, answer.
  *
  * A key that is not granted ends in a replay or a refusal, or first takes a detour and seeks again:
  * parked while the first request runs, or probing the upstream about an unknown outcome. In observe
@@ -352,7 +352,7 @@ static void on_observed(struct tenure *tenure)
         end(attempt);
 }
 
-/* Arriving */
+/* Starting */
 
 static struct attempt *open_attempt(struct visit *visit)
 {
@@ -378,7 +378,7 @@ static void on_former_searched(void *context, const enum fate *refusal)
     close_attempt(attempt);
 }
 
-static void protect(struct visit *visit)
+void attempt_protect(struct visit *visit)
 {
     struct attempt *attempt = open_attempt(visit);
     attempt->tenure.on_sought = on_sought;
@@ -394,7 +394,7 @@ static void protect(struct visit *visit)
 }
 
 /* Its records are apart from real ones, and all expire, so a trial leaves nothing to settle. */
-static void observe(struct visit *visit)
+void attempt_observe(struct visit *visit)
 {
     struct terms terms = visit->admission.terms;
     terms.space = SLICE("observe");
@@ -412,57 +412,9 @@ static void observe(struct visit *visit)
     tenure_seek(&attempt->tenure);
 }
 
-static void dispatch(struct visit *visit)
+void attempt_check(struct visit *visit)
 {
-    const struct admission *admission = &visit->admission;
-    struct http_exchange *exchange = visit->exchange;
-    bool observes = visit_only_observes(visit);
-    visit->fate = admission->verdict == ADMIT_REFUSE ? FATE_REJECTED : FATE_PASSED;
-
-    if (visit->worker->phase == PHASE_CUTTING) {
-        visit_refuse(visit, FATE_SHUTTING_DOWN);
-        http_release(exchange);
-    } else if (admission->verdict == ADMIT_PROTECT) {
-        (observes ? observe : protect)(visit);
-    } else if (admission->verdict == ADMIT_REFUSE && !observes) {
-        http_reply_problem(exchange, &admission->refusal);
-        http_release(exchange);
-    } else if (admission->expects && !observes) {
-        forward(open_attempt(visit), 0);
-    } else {
-        http_pass(exchange, visit_upstream(visit), admission->route->timeout);
-    }
-}
-
-static void on_body(struct http_exchange *exchange)
-{
-    struct visit *visit = exchange->owner;
-    if (exchange->gone) {
-        http_release(exchange);
-        return;
-    }
-    admission_of_request(&visit->admission, visit->edition->policy, &exchange->request,
-                         clock_wall(), &exchange->arena);
-    dispatch(visit);
-}
-
-void attempt_admit(struct http_exchange *exchange)
-{
-    struct visit *visit = visit_begin(exchange);
-    const struct policy *policy = visit->edition->policy;
-    struct admission *admission = &visit->admission;
-    admission_of_head(admission, policy, &exchange->request, &exchange->arena);
-
-    /* An observer refuses nothing: it passes a body that it cannot hold, and only counts it. */
-    bool observes = visit_only_observes(visit);
-    int64_t limit = admission->route->max_body;
-    if (observes && admission->verdict == ADMIT_READ_BODY &&
-        exchange->length > MINIMUM(limit, visit_spare_memory(visit) / 2))
-        admission->verdict = ADMIT_REFUSE;
-    if (admission->verdict == ADMIT_READ_BODY)
-        http_read_body(exchange, observes ? policy->settings.max_buffered : limit, on_body);
-    else
-        dispatch(visit);
+    forward(open_attempt(visit), 0);
 }
 
 void attempts_tick(struct worker *worker, int64_t now)

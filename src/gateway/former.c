@@ -1,7 +1,6 @@
 #include "gateway/former.h"
 
 #include "base/random.h"
-#include "base/units.h"
 
 struct audit {
     const struct policy *policy;
@@ -47,7 +46,6 @@ static bool audit_store(const char *location, const struct policy *policy, struc
 bool former_check_policy(struct store *store, const char *location, const struct policy *policy,
                          struct error *error)
 {
-    static const char kind = ROW_NOTE;
     struct digest rules;
     if (!policy_natural_rules(policy, &rules))
         return true;
@@ -57,15 +55,9 @@ bool former_check_policy(struct store *store, const char *location, const struct
     bool sound = store_apply(store, &op, error);
     const struct row *note = sound ? row_op_own(&op) : NULL;
     if (sound && !(note && slice_equal(note->body, digest_slice(&rules)))) {
-        uint64_t random = random_seed();
         op = (struct row_op){note ? ROW_REPLACE : ROW_INSERT,
-                             {.slot = op.row.slot,
-                              .stamp = row_stamp(&random),
-                              .keep = FOREVER,
-                              .head = slice_make(&kind, 1),
-                              .body = digest_slice(&rules)},
-                             .expected = note ? note->stamp : 0,
-                             .arena = &memory};
+                             row_note(op.row.slot, digest_slice(&rules), random_seed()),
+                             .expected = note ? note->stamp : 0, .arena = &memory};
         sound = audit_store(location, policy, error) && store_apply(store, &op, error);
     }
     arena_free(&memory);

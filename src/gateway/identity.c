@@ -1,7 +1,6 @@
 #include "gateway/identity.h"
 
 #include "base/random.h"
-#include "base/units.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -15,20 +14,12 @@ bool identity_check_upstream(struct store *store, const struct policy *policy, s
 {
     if (policy->settings.store || policy->settings.space)
         return true;
-    static const char kind = ROW_NOTE;
     const struct url *url = &policy->routes[policy->route_count - 1].upstream;
     struct arena memory = {0};
-    uint64_t random = random_seed();
     const char *path = slice_is(url->target, "/") ? "" : url->target.data;
-    struct row_op op = {
-        .verb = ROW_INSERT,
-        .row = {.slot = row_slot(SLICE("note"), SLICE("upstream")),
-                .stamp = row_stamp(&random),
-                .keep = FOREVER,
-                .head = slice_make(&kind, 1),
-                .body = slice_of(arena_format(&memory, "%s%s", url_origin(url, &memory), path))},
-        .arena = &memory,
-    };
+    struct slice upstream = slice_of(arena_format(&memory, "%s%s", url_origin(url, &memory), path));
+    struct digest slot = row_slot(SLICE("note"), SLICE("upstream"));
+    struct row_op op = {ROW_INSERT, row_note(slot, upstream, random_seed()), .arena = &memory};
     bool fits = store_apply(store, &op, error);
     const struct row *note = fits && op.result == ROW_FOUND ? row_op_own(&op) : NULL;
     if (note && !slice_equal(note->body, op.row.body))

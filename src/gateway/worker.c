@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "gateway/arrival.h"
 #include "gateway/attempt.h"
 
 /* Most attempts end long before anything of theirs is due, so one timer that looks at them all
@@ -72,7 +73,7 @@ bool worker_open(struct worker *worker, struct commons *commons, size_t number,
 
     options.limits = &commons->limits;
     options.context = worker;
-    options.on_request = attempt_admit;
+    options.on_request = arrival_admit;
     options.on_response = visit_on_response;
     options.on_finish = visit_on_finish;
     worker->server = http_server_start(&worker->loop, &options, error);

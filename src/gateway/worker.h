@@ -56,5 +56,5 @@ void worker_start(struct worker *worker);
 void worker_notify(struct worker *worker);
 void worker_join(struct worker *worker);
 
-/* Call after adding to `attempts`. While there are any, each gets attempt_tick. */
+/* Call after adding to `attempts`. While there are any, attempts_tick is called. */
 void worker_keep_ticking(struct worker *worker);
