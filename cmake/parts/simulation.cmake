@@ -9,7 +9,7 @@ if(IDEM_TESTS)
   endforeach()
 
   set(simulated clock_gettime nanosleep getrandom
-    pthread_create pthread_join pthread_cond_timedwait pthread_cond_signal
+    pthread_create pthread_join pthread_cond_clockwait pthread_cond_signal
     store_open store_close store_apply
     redis_open redis_close redis_set_patience redis_ready redis_was_refused redis_identity redis_run)
   list(TRANSFORM simulated PREPEND LINKER:--wrap=)

@@ -5,14 +5,12 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "base/status.h"
+#include "base/thread.h"
 #include "db/location.h"
 #include "lock/arbiter.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     DEFAULT_LEASE = 10 * SECOND,
@@ -108,17 +106,6 @@ static int64_t time_left(const idem_lock *lock)
     return left > 0 && lock->last_renewal != LEASE_TAKEN ? left : 0;
 }
 
-/* With the mutex held. It may return early. */
-static void doze(idem_lock *lock, int64_t duration)
-{
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    int64_t nanoseconds = until.tv_nsec + duration * 1000000;
-    until.tv_sec += nanoseconds / 1000000000;
-    until.tv_nsec = nanoseconds % 1000000000;
-    pthread_cond_timedwait(&lock->releasing, &lock->mutex, &until);
-}
-
 static void renew_once(idem_lock *lock)
 {
     struct error trouble = {""};
@@ -142,7 +129,7 @@ static void *keep_renewing(void *argument)
             MAXIMUM(lease->started_at + lease->duration / 4, tried_at + lease->duration / 20);
         int64_t now = clock_steady();
         if (now < due) {
-            doze(lock, due - now);
+            thread_wait(&lock->releasing, &lock->mutex, due);
         } else {
             tried_at = now;
             renew_once(lock);
@@ -150,18 +137,6 @@ static void *keep_renewing(void *argument)
     }
     pthread_mutex_unlock(&lock->mutex);
     return NULL;
-}
-
-/* The thread takes none of the program's signals. */
-static bool start_renewing(idem_lock *lock)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&lock->renewer, NULL, keep_renewing, lock) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
 }
 
 uint64_t idem_lock_fence(const idem_lock *lock)
@@ -201,14 +176,11 @@ static idem_lock *lock_new(struct arbiter *arbiter, const char *name, int64_t du
     idem_lock *lock = malloc(sizeof *lock);
     if (!lock)
         return NULL;
-    *lock = (idem_lock){.arbiter = arbiter, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *lock = (idem_lock){.arbiter = arbiter,
+                        .mutex = PTHREAD_MUTEX_INITIALIZER,
+                        .releasing = PTHREAD_COND_INITIALIZER};
     snprintf(lock->name, sizeof lock->name, "%s", name);
     lock->lease = (struct lease){.name = slice_of(lock->name), .duration = duration};
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&lock->releasing, &attributes);
-    pthread_condattr_destroy(&attributes);
     return lock;
 }
 
@@ -278,7 +250,7 @@ idem_status idem_lock_acquire(idem_locker *locker, const char *name,
     enum lease_answer answer =
         try_until(lock, clock_steady() + MINIMUM(terms.wait, FOREVER), &error);
     lock->valid_until = end_of(&lock->lease);
-    if (answer == LEASE_DONE && start_renewing(lock)) {
+    if (answer == LEASE_DONE && thread_start(&lock->renewer, keep_renewing, lock, &error)) {
         *acquired = lock;
         return IDEM_OK;
     }

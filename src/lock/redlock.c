@@ -1,24 +1,23 @@
 /* Redlock on one or more independent Redis servers, with fencing tokens.
  *
  * The lock is the bare name, set to random text with an expiry, as in other Redlock clients. The
- * counter is a second key that never expires. Acquiring takes two ballots:
+ * counter is a second key that never expires. To acquire:
  *
- * 1. Set the lock where it is free, and read the counter there. It needs a majority.
- * 2. Raise the counter to the highest that was read, plus one, on those of the same servers that
- *    still hold our lock. It needs a majority too.
+ * 1. Set the lock where it is free, and add one to the counter there. It needs a majority. The
+ *    fence is the highest of their counts.
+ * 2. Unless a majority has that count already, raise the counter to it on those of the same servers
+ *    that still hold our lock. It needs a majority too.
  *
- * Any two grants share a server on which both passed both steps. Their holds on that server did not
- * overlap, so the later one read what the earlier one wrote, and its fence is higher. */
+ * Any two grants share a server that counted each one's fence while it held that one's lock. Their
+ * holds there did not overlap, so the later one added to what the earlier one wrote. */
 #include "base/clock.h"
 #include "base/random.h"
 #include "base/task.h"
-#include "db/location.h"
-#include "db/redis.h"
 #include "lock/arbiter.h"
+#include "lock/voter.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum step { STEP_TAKE, STEP_FENCE, STEP_EXTEND, STEP_FREE, STEP_COUNT };
 
@@ -33,41 +32,23 @@ static const struct {
     const char *source;
     size_t key_count;
 } steps[STEP_COUNT] = {
-    [STEP_TAKE] = {READ_COUNTER "return redis.call('SET', KEYS[1], ARGV[1], 'NX', 'PX', ARGV[2]) "
-                                "and counter or -1",
+    [STEP_TAKE] = {READ_COUNTER
+                   "if not redis.call('SET', KEYS[1], ARGV[1], 'NX', 'PX', ARGV[2]) then return -1 "
+                   "end redis.call('SET', KEYS[2], string.format('%.0f', counter + 1)) "
+                   "return counter + 1",
                    2},
-    [STEP_FENCE] = {IF_OURS READ_COUNTER "if counter >= tonumber(ARGV[2]) then return -1 end "
+    [STEP_FENCE] = {IF_OURS READ_COUNTER "if counter > tonumber(ARGV[2]) then return -1 end "
                                          "redis.call('SET', KEYS[2], ARGV[2]) return 0",
                     2},
     [STEP_EXTEND] = {IF_OURS "return redis.call('PEXPIRE', KEYS[1], ARGV[2])", 1},
     [STEP_FREE] = {IF_OURS "return redis.call('DEL', KEYS[1])", 1},
 };
 
-struct server {
-    struct redis *redis;
-    struct location_name name;
-    pthread_mutex_t turn;
-};
-
 struct redlock {
     struct arbiter arbiter;
     struct redis_script scripts[STEP_COUNT];
-    struct server servers[REDLOCK_MOST_SERVERS];
     size_t count;
-};
-
-enum choice { VOTE_NONE, VOTE_YES, VOTE_NO, VOTE_SILENT, VOTE_REFUSED, CHOICES };
-
-struct vote {
-    struct task task;
-    struct server *server;
-    struct redis_call call;
-    int64_t patience;
-
-    enum choice choice;
-    uint64_t counter;
-    struct words identity;
-    struct error error;
+    struct voter voters[];
 };
 
 struct ballot {
@@ -77,36 +58,6 @@ struct ballot {
 };
 
 /* Ballots */
-
-/* Waiting behind another thread that is stuck on this server counts as its silence. */
-static bool take_turn(struct server *server, int64_t patience, struct error *error)
-{
-    int64_t limit = clock_wall() + patience;
-    struct timespec until = {.tv_sec = limit / SECOND, .tv_nsec = limit % SECOND * 1000000};
-    return pthread_mutex_timedlock(&server->turn, &until) == 0 ||
-           error_set(error, "no answer within %s", duration_words(patience).text);
-}
-
-static void cast(void *argument)
-{
-    struct vote *vote = argument;
-    struct redis *redis = vote->server->redis;
-    vote->choice = VOTE_SILENT;
-    if (!take_turn(vote->server, vote->patience, &vote->error))
-        return;
-    redis_set_patience(redis, vote->patience);
-    if (redis_ready(redis, &vote->error) && redis_run(redis, &vote->call, 1, &vote->error)) {
-        const redisReply *reply = vote->call.reply;
-        vote->choice =
-            reply->type == REDIS_REPLY_INTEGER && reply->integer >= 0 ? VOTE_YES : VOTE_NO;
-        vote->counter = (uint64_t)reply->integer;
-        snprintf(vote->identity.text, sizeof vote->identity.text, "%s", redis_identity(redis));
-        freeReplyObject(vote->call.reply);
-    } else if (redis_was_refused(redis)) {
-        vote->choice = VOTE_REFUSED;
-    }
-    pthread_mutex_unlock(&vote->server->turn);
-}
 
 /* Short beside the lease, so that one silent server leaves time to use it. */
 static int64_t patience_for(const struct redlock *redlock, const struct lease *lease)
@@ -121,23 +72,24 @@ static void poll_servers(struct ballot *ballot, enum step step, const struct sli
 {
     struct redlock *redlock = ballot->redlock;
     size_t key_count = steps[step].key_count;
+    struct task tasks[REDLOCK_MOST_SERVERS] = {0};
     for (size_t i = 0; i < redlock->count; i++) {
         struct vote *vote = &ballot->votes[i];
         if (step == STEP_FENCE && vote->choice != VOTE_YES)
             continue;
         *vote = (struct vote){
-            .server = &redlock->servers[i],
+            .voter = &redlock->voters[i],
             .call = {&redlock->scripts[step], words, key_count, key_count + 2, .by_source = true},
             .patience = patience,
         };
         if (i + 1 < redlock->count)
-            task_start(&vote->task, cast, vote);
+            task_start(&tasks[i], voter_cast, vote);
         else
-            cast(vote);
+            voter_cast(vote);
     }
     memset(ballot->tally, 0, sizeof ballot->tally);
     for (size_t i = 0; i < redlock->count; i++) {
-        task_wait(&ballot->votes[i].task);
+        task_wait(&tasks[i]);
         ballot->tally[ballot->votes[i].choice]++;
     }
 }
@@ -153,7 +105,7 @@ static void quote(const struct ballot *ballot, enum choice choice, struct error 
     const struct vote *vote = ballot->votes;
     while (vote->choice != choice)
         vote++;
-    error_write(error, "store %s: %s", vote->server->name.text, vote->error.message);
+    error_write(error, "store %s: %s", vote->voter->name.text, vote->error.message);
 }
 
 static enum lease_answer count_votes(const struct ballot *ballot, enum step step,
@@ -220,8 +172,22 @@ static bool check_servers(const struct ballot *ballot, struct error *error)
             if (a->identity.text[0] && strcmp(a->identity.text, b->identity.text) == 0)
                 return error_set(
                     error, "%s and %s are one server or cluster; Redlock needs independent ones",
-                    a->server->name.text, b->server->name.text);
+                    a->voter->name.text, b->voter->name.text);
     return true;
+}
+
+/* Gives the highest count of those that said yes, and how many of them have it. */
+static uint64_t highest_count(const struct ballot *ballot, size_t *holders)
+{
+    uint64_t highest = 0;
+    for (size_t i = 0; i < ballot->redlock->count; i++) {
+        const struct vote *vote = &ballot->votes[i];
+        if (vote->choice != VOTE_YES || vote->number < highest)
+            continue;
+        *holders = vote->number == highest ? *holders + 1 : 1;
+        highest = vote->number;
+    }
+    return highest;
 }
 
 static enum lease_answer acquire(struct arbiter *arbiter, struct lease *lease, struct error *error)
@@ -235,13 +201,10 @@ static enum lease_answer acquire(struct arbiter *arbiter, struct lease *lease, s
     if (!check_servers(&ballot, error))
         answer = LEASE_REFUSED;
 
-    if (answer == LEASE_DONE) {
-        lease->fence = 0;
-        for (size_t i = 0; i < ballot.redlock->count; i++)
-            if (ballot.votes[i].choice == VOTE_YES)
-                lease->fence = MAXIMUM(lease->fence, ballot.votes[i].counter + 1);
+    size_t holders = 0;
+    lease->fence = highest_count(&ballot, &holders);
+    if (answer == LEASE_DONE && !is_majority(&ballot, holders))
         answer = hold_ballot(&ballot, STEP_FENCE, lease, error);
-    }
     if (answer != LEASE_DONE && ballot.tally[VOTE_NO] < ballot.redlock->count)
         hold_ballot(&ballot, STEP_FREE, lease, &(struct error){""});
     return answer;
@@ -266,17 +229,15 @@ static enum lease_answer release(struct arbiter *arbiter, struct lease *lease, s
 static void close_redlock(struct arbiter *arbiter)
 {
     struct redlock *redlock = redlock_of(arbiter);
-    for (size_t i = 0; i < redlock->count; i++) {
-        redis_close(redlock->servers[i].redis);
-        pthread_mutex_destroy(&redlock->servers[i].turn);
-    }
+    for (size_t i = 0; i < redlock->count; i++)
+        voter_close(&redlock->voters[i]);
     free(redlock);
 }
 
 struct arbiter *redlock_open(const char *const *urls, size_t count, struct error *error)
 {
     CHECK(count >= 1 && count <= REDLOCK_MOST_SERVERS);
-    struct redlock *redlock = calloc(1, sizeof *redlock);
+    struct redlock *redlock = calloc(1, sizeof *redlock + count * sizeof(struct voter));
     if (!redlock) {
         error_write(error, "out of memory");
         return NULL;
@@ -286,11 +247,7 @@ struct arbiter *redlock_open(const char *const *urls, size_t count, struct error
     for (size_t i = 0; i < STEP_COUNT; i++)
         redlock->scripts[i].source = steps[i].source;
     for (size_t i = 0; i < count; i++) {
-        struct server *server = &redlock->servers[redlock->count++];
-        *server = (struct server){redis_open(urls[i], error), location_name(urls[i]),
-                                  PTHREAD_MUTEX_INITIALIZER};
-        if (!server->redis) {
-            error_write_prefix(error, "store %s", server->name.text);
+        if (!voter_open(&redlock->voters[redlock->count++], urls[i], error)) {
             close_redlock(&redlock->arbiter);
             return NULL;
         }

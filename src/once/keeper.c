@@ -4,9 +4,8 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "base/thread.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -70,17 +69,6 @@ static bool is_final(enum claim_verdict verdict)
 static int64_t renewal_interval(const struct hold *hold)
 {
     return hold->claim.terms.lease / RENEWALS_PER_LEASE;
-}
-
-static void wait_until(struct keeper *keeper, pthread_cond_t *condition, int64_t until)
-{
-    struct timespec at;
-    clock_gettime(CLOCK_MONOTONIC, &at);
-    int64_t span = MAXIMUM(0, MINIMUM(until - clock_steady(), HOUR));
-    int64_t nanoseconds = at.tv_nsec + span * 1000000;
-    at.tv_sec += nanoseconds / 1000000000;
-    at.tv_nsec = nanoseconds % 1000000000;
-    pthread_cond_clockwait(condition, &keeper->mutex, CLOCK_MONOTONIC, &at);
 }
 
 /* The thread */
@@ -159,7 +147,7 @@ static void *keep(void *argument)
         if (keeper->closing || clock_steady() >= keeper->wake_at)
             do_round(keeper);
         else
-            wait_until(keeper, &keeper->wake, keeper->wake_at);
+            thread_wait(&keeper->wake, &keeper->mutex, keeper->wake_at);
     }
     pthread_mutex_unlock(&keeper->mutex);
     return NULL;
@@ -178,18 +166,10 @@ bool keeper_open(struct keeper *keeper, const char *location, struct error *erro
     };
     if (!keeper->store)
         return false;
-    /* The program's signals are for its own threads. */
-    sigset_t all;
-    sigset_t earlier;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &earlier);
-    int cause = pthread_create(&keeper->thread, NULL, keep, keeper);
-    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
-    if (!cause)
+    if (thread_start(&keeper->thread, keep, keeper, error))
         return true;
     store_close(keeper->store);
-    errno = cause;
-    return error_errno(error, "cannot start the thread that renews leases");
+    return error_prefix(error, "cannot renew leases");
 }
 
 void keeper_close(struct keeper *keeper)
@@ -282,7 +262,7 @@ enum claim_verdict keeper_flush(struct keeper *keeper, int64_t patience)
     int64_t until = clock_steady() + patience;
     pthread_mutex_lock(&keeper->mutex);
     while (keeper->unwritten && clock_steady() < until)
-        wait_until(keeper, &keeper->batch_ended, until);
+        thread_wait(&keeper->batch_ended, &keeper->mutex, until);
     enum claim_verdict verdict = keeper->unwritten       ? CLAIM_STORE_FAILED
                                  : keeper->came_too_late ? CLAIM_LOST
                                                          : CLAIM_WRITTEN;

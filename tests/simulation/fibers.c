@@ -189,8 +189,8 @@ int __wrap_pthread_join(pthread_t thread, void **result)
     return 0;
 }
 
-int __wrap_pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
-                                  const struct timespec *until)
+int __wrap_pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                                  clockid_t clock, const struct timespec *until)
 {
     pthread_mutex_unlock(mutex);
     await(condition, milliseconds(until) - local_time());

@@ -146,9 +146,9 @@ static void serve_script(struct message *message)
     if (strstr(message->script, "'NX'")) {
         if ((agreed = !held))
             *server = (struct server){server->down_until, server->ahead, message->owner,
-                                      now + argument, message->number = server->counter};
+                                      now + argument, message->number = server->counter + 1};
     } else if (strstr(message->script, "'SET'")) {
-        if ((agreed = ours && argument > server->counter))
+        if ((agreed = ours && argument >= server->counter))
             server->counter = argument;
     } else if (ours) {
         server->expires_at = strstr(message->script, "'DEL'") ? 0 : now + argument;
