@@ -63,7 +63,7 @@ typedef struct idem_error {
 typedef struct idem_store idem_store;
 
 /* `location` is the path of a file, or a postgres://, redis:// or rediss:// URL. Fails with
- * IDEM_STORE_FAILED or IDEM_NO_MEMORY, and then sets *store to NULL. */
+ * IDEM_INVALID, IDEM_STORE_FAILED or IDEM_NO_MEMORY, and then sets *store to NULL. */
 IDEM_API idem_status idem_store_open(const char *location, idem_store **store, idem_error *error);
 /* Every call on the store must have returned, and every claim ended. Writes that are still being
  * retried get one last try. NULL is allowed. */

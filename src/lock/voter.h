@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { VOTER_LINES = 16 };
+enum { VOTER_LINES = 32 };
 
 struct voter {
     struct location_name name;

@@ -40,6 +40,18 @@ static bool note_suspect(void *context, const struct row *row, int64_t now)
     return !walk->slots.failed;
 }
 
+/* A scan of a server can outlast a lease, so it must not hold the connection that renews them. */
+static bool find_suspects(struct walk *walk, struct error *error)
+{
+    struct store *shared = walk->store->keeper.store;
+    const struct store_settings settings = {walk->store->location, .must_exist = true};
+    struct store *scanned = store_is_remote(shared) ? store_open(&settings, error) : shared;
+    bool found = scanned && store_scan(scanned, true, note_suspect, walk, error);
+    if (scanned != shared)
+        store_close(scanned);
+    return found;
+}
+
 static idem_answer call_back(void *context, const idem_attempt *attempt, idem_result *result)
 {
     (void)attempt;
@@ -119,7 +131,7 @@ idem_status idem_compensate(idem_store *store, const char *space, idem_compensat
     idem_status status;
     if (!store || !compensate)
         status = status_fail(error, IDEM_INVALID, "the store or the compensation is NULL");
-    else if (!store_scan(store->keeper.store, true, note_suspect, &walk, &cause))
+    else if (!find_suspects(&walk, &cause))
         status = status_from(error, IDEM_STORE_FAILED, &cause);
     else if (walk.slots.failed)
         status = status_no_memory(error);

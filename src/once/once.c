@@ -14,9 +14,11 @@ idem_status idem_store_open(const char *location, idem_store **store, idem_error
     *store = NULL;
     if (!location || !*location)
         return status_fail(error, IDEM_INVALID, "the store's location is empty");
-    idem_store *opened = malloc(sizeof *opened);
+    size_t size = strlen(location) + 1;
+    idem_store *opened = malloc(sizeof *opened + size);
     if (!opened)
         return status_no_memory(error);
+    memcpy(opened->location, location, size);
     struct error cause;
     if (!keeper_open(&opened->keeper, location, &cause)) {
         free(opened);

@@ -7,6 +7,7 @@
 
 struct idem_store {
     struct keeper keeper;
+    char location[];
 };
 
 /* Gives a stored result to the caller: `status`, or IDEM_NO_MEMORY. */

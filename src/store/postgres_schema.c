@@ -23,6 +23,9 @@
     "-- Beside 0 to 3, a verb becomes 4 for an insert that may join known rows, or 5 once over.\n" \
     "DECLARE lock bigint; unused text;\n"                                                          \
     "BEGIN\n"                                                                                      \
+    "  IF current_setting('transaction_read_only') = 'on' THEN\n"                                  \
+    "    RAISE 'the server is read-only, so its rows may be stale; name the primary';\n"           \
+    "  END IF;\n"                                                                                  \
     "  IF current_setting('synchronous_commit') <> 'remote_apply' THEN\n"                          \
     "    unused := set_config('synchronous_commit', 'on', true);\n"                                \
     "  END IF;\n"                                                                                  \

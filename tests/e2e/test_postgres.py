@@ -74,6 +74,8 @@ def test_a_url_with_two_hosts_follows_a_failover(servers, spawn, wait_until):
                == [("sync",)])
     owner = Owner(spawn, f"postgres://postgres@127.0.0.1:{standby.port},127.0.0.1:{primary.port}/")
     assert owner("done key=before body=receipt") == "written"
+    wait_until(lambda: tables(standby.url))
+    assert "name the primary" in act(standby.url, "done key=before")[0]
     primary.kill()
     assert owner("done key=between").startswith("failed")
     standby.run("pg_ctl", "promote", "-D", "data", "--no-wait")
