@@ -4,7 +4,7 @@ PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 JOBS ?= $(shell nproc)
 SECONDS ?= 20
 PREFIX ?= /usr/local
-BENCHES ?= gateway stores once tx lock load pipeline check_api
+BENCHES ?= gateway stores once tx lock commands load pipeline check_api
 
 configure = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2)
 pytest = IDEM_BUILD=$(1) $(PYTHON) -m pytest -q -n 4 $(TESTS)

@@ -180,13 +180,6 @@ bool instant_parse(struct slice text, struct instant *instant)
     return true;
 }
 
-int instant_compare(struct instant a, struct instant b)
-{
-    if (a.seconds != b.seconds)
-        return a.seconds < b.seconds ? -1 : 1;
-    return (a.nanoseconds > b.nanoseconds) - (a.nanoseconds < b.nanoseconds);
-}
-
 struct instant instant_from_milliseconds(int64_t wall)
 {
     return instant_add((struct instant){0}, wall);

@@ -26,7 +26,6 @@ struct written_instant {
 /* Also reads "02/06/2026 9:30 PM" and "2.6.2026", unless `order` is DATE_YEAR_FIRST. */
 bool instant_read(struct slice text, enum date_order order, struct written_instant *written);
 
-int instant_compare(struct instant a, struct instant b);
 struct instant instant_from_milliseconds(int64_t wall);
 int64_t instant_milliseconds(struct instant instant);
 struct instant instant_add(struct instant instant, int64_t milliseconds);

@@ -181,9 +181,3 @@ void json_set(struct json *object, struct slice name, struct json *value)
         json_append(object, value);
     }
 }
-
-void json_remove(struct json *parent, const struct json *child)
-{
-    *link_to(parent, child) = child->next;
-    parent->count--;
-}

@@ -75,4 +75,3 @@ struct json *json_copy(struct arena *arena, const struct json *value);
 void json_append(struct json *array, struct json *item);
 /* Replaces the member of that name in its place, or adds one at the end. */
 void json_set(struct json *object, struct slice name, struct json *value);
-void json_remove(struct json *parent, const struct json *child);

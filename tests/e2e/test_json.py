@@ -45,6 +45,7 @@ def exactly(text):
 def document(chance, depth=0):
     def string():
         text = "".join(chance.choices(CHARACTERS, k=chance.randrange(4)))
+        text = "x" * chance.randrange(12) + text  # strings are scanned eight bytes at a time
         return json.dumps(text, ensure_ascii=chance.random() < 0.5)
 
     def children():

@@ -199,6 +199,14 @@ def test_users_text_stays_text(keys):
     assert keys("show", key, "--body").stdout == "\x1b[31m"
 
 
+def test_columns_line_up_whatever_the_keys_hold(keys):
+    for key in "plain-key", "größer", "a\x1bb":
+        keys.act(f"done key={key}")
+    heading, *lines = keys("list").stdout.splitlines()
+    assert len(lines) == 3
+    assert len({line[heading.index("WORK") - 1:] for line in lines}) == 1
+
+
 def test_a_mistyped_store_is_not_created(keys):
     assert "no such file" in keys("list", status=2).stderr
     assert not list(Path().glob("keys.db*"))

@@ -46,9 +46,7 @@ static const char *hex(struct digest digest)
 {
     struct buffer out = {0};
     buffer_append_hex(&out, slice_first(digest_slice(&digest), 8));
-    const char *text = arena_text(&arena, buffer_slice(&out));
-    buffer_free(&out);
-    return text;
+    return arena_take(&arena, &out).data;
 }
 
 struct pair {
@@ -287,6 +285,18 @@ static void stored_digests_never_change(void **state)
                                "3ec6eabe11226e1b f7a62efb000eb47a 85fedcd8dd1189e5");
 }
 
+static void nor_does_the_digest_of_a_large_body(void **state)
+{
+    configure("");
+    struct buffer text = {0};
+    buffer_append_text(&text, JSON "{");
+    for (int i = 0; i < 500; i++)
+        buffer_format(&text, "\"%d\": [{\"b\": \"%*s\\n\", \"\xc3\xa9\": null, \"\": %d}],",
+                      i * 7 % 500, i * 11, "", i);
+    buffer_append_text(&text, "\"end\": true}");
+    assert_string_equal(hex(terms_of(arena_take(&arena, &text).data).request), "6498fbe19c5f40d3");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -300,6 +310,7 @@ int main(void)
         cmocka_unit_test(presets_give_way_only_to_the_route),
         cmocka_unit_test(a_probe_never_leaves_its_path),
         cmocka_unit_test(stored_digests_never_change),
+        cmocka_unit_test(nor_does_the_digest_of_a_large_body),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     policy_free(policy);

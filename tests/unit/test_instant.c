@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/instant.h"
 #include "base/random.h"
 
@@ -42,7 +43,7 @@ static void follows_the_order_of_day_and_month(void **state)
     struct written_instant day_first, month_first;
     assert_true(instant_read(SLICE("01.02.2026"), DATE_DAY_FIRST, &day_first));
     assert_true(instant_read(SLICE("2/1/2026"), DATE_MONTH_FIRST, &month_first));
-    assert_int_equal(instant_compare(day_first.instant, month_first.instant), 0);
+    assert_int_equal(day_first.instant.seconds, month_first.instant.seconds);
 }
 
 /* instant_words rests on the C library's calendar. */
@@ -58,6 +59,12 @@ static void agrees_with_the_c_library(void **state)
     }
 }
 
+static void the_clock_is_written_to_the_millisecond(void **state)
+{
+    assert_string_equal(clock_words(0).text, "1970-01-01T00:00:00.000Z");
+    assert_string_equal(clock_words(1780392600050).text, "2026-06-02T09:30:00.050Z");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -65,6 +72,7 @@ int main(void)
         cmocka_unit_test(refuses_the_rest),
         cmocka_unit_test(follows_the_order_of_day_and_month),
         cmocka_unit_test(agrees_with_the_c_library),
+        cmocka_unit_test(the_clock_is_written_to_the_millisecond),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

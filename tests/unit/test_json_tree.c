@@ -142,8 +142,7 @@ static void a_copy_changes_alone(void **state)
     struct json *copy = json_copy(&arena, original);
     json_set(copy, SLICE("a"), json_make_integer(&arena, -5));
     json_append(json_get(copy, "b"), json_make(&arena, JSON_STRING, SLICE("x")));
-    json_remove(copy, json_get(copy, "c"));
-    assert_string_equal(text_of(copy), "{\"a\":-5,\"b\":[2,\"x\"]}");
+    assert_string_equal(text_of(copy), "{\"a\":-5,\"b\":[2,\"x\"],\"c\":3}");
     assert_string_equal(text_of(original), "{\"a\":1,\"b\":[2],\"c\":3}");
 }
 
