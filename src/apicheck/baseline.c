@@ -1,7 +1,6 @@
 #include "apicheck/baseline.h"
 
 #include "apicheck/name.h"
-#include "apicheck/text.h"
 #include "base/file.h"
 #include "json/read.h"
 #include "json/write.h"
@@ -37,8 +36,13 @@ static bool is_whole(const struct json *operations)
 struct json *baseline_read(const char *path, bool may_be_missing, struct arena *arena,
                            struct error *error)
 {
-    if (may_be_missing && access(path, F_OK) != 0 && errno == ENOENT)
+    bool is_missing = access(path, F_OK) != 0 && errno == ENOENT;
+    if (is_missing && may_be_missing)
         return new_object(arena);
+    if (is_missing) {
+        error_write(error, "there is no baseline at %s; make one with --save-baseline", path);
+        return NULL;
+    }
     struct buffer text = {0};
     bool read = file_read(path, SPEC_MOST_FILE, &text, error);
     struct slice kept = arena_take(arena, &text);
@@ -149,11 +153,15 @@ struct json *baseline_entry(const struct finding *finding, struct arena *arena)
     return must(json_read(arena_take(arena, &text), NULL, arena, NULL));
 }
 
-/* An empty list says nothing about its items. */
+/* An empty list, at any depth, says nothing about its items. */
 static bool could_show(const struct json *shape, struct slice pointer)
 {
-    size_t items = slice_search(pointer, SLICE("/*"));
-    return items == pointer.size || json_member(shape, slice_first(pointer, items + 2));
+    for (size_t size = 2; size <= pointer.size; size++) {
+        struct slice items = slice_first(pointer, size);
+        if (slice_ends_with(items, "/*") && !json_member(shape, items))
+            return false;
+    }
+    return true;
 }
 
 static void compare_shapes(struct buffer *out, struct slice name, const struct json *old,
@@ -184,6 +192,8 @@ bool baseline_accepts_unsafe(const struct json *old)
 
 const char *baseline_drift(const struct json *old, const struct finding *finding)
 {
+    /* As it would be saved, where a name that is not UTF-8 is spelled otherwise. */
+    const struct json *answers = json_get(baseline_entry(finding, finding->arena), "answers");
     struct buffer out = {0};
     struct slice verdict = json_text(json_get(old, "verdict"));
     /* A race is not hit in every run, so one that was accepted may come and go. */
@@ -191,7 +201,7 @@ const char *baseline_drift(const struct json *old, const struct finding *finding
     if (!slice_is(verdict, verdict_name(finding->verdict)) && !improved)
         buffer_format(&out, "~ the verdict was %.*s, and is %s\n", SLICE_ARGS(verdict),
                       verdict_name(finding->verdict));
-    JSON_EACH(new, finding->answers)
+    JSON_EACH(new, answers)
     {
         const struct json *then = json_member(json_get(old, "answers"), new->name);
         if (then && !json_equal(json_get(then, "status"), json_get(new, "status")))

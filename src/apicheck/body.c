@@ -11,8 +11,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define BOUNDARY "idem-form-boundary-7MA4YWxk"
-
 struct mark mark_new(void)
 {
     struct mark mark = {.number = random_seed()};
@@ -156,7 +154,7 @@ static void write_field(struct buffer *out, const struct json *value, const char
     if (value->type == JSON_ARRAY || value->type == JSON_OBJECT)
         return;
     if (multipart) {
-        buffer_append_text(out, "--" BOUNDARY "\r\nContent-Disposition: form-data; name=");
+        buffer_append_text(out, "--" SPEC_BOUNDARY "\r\nContent-Disposition: form-data; name=");
         escape_json(out, slice_of(name));
         if (name_ends_with_word(slice_of(name), "file upload attachment image photo"))
             buffer_append_text(out, "; filename=\"idem.txt\"");
@@ -175,7 +173,7 @@ void body_attach(struct http_message *request, const struct example *example,
 {
     bool multipart = example->kind == BODY_MULTIPART;
     struct slice type =
-        multipart ? SLICE("multipart/form-data; boundary=" BOUNDARY) : example->content_type;
+        multipart ? SLICE("multipart/form-data; boundary=" SPEC_BOUNDARY) : example->content_type;
     if (type.size && !http_header_find(request, "Content-Type"))
         http_header_set(request, arena, "Content-Type", type);
     /* A signature may cover the exact bytes. */
@@ -188,6 +186,6 @@ void body_attach(struct http_message *request, const struct example *example,
     else
         write_field(&out, fields, "", multipart, arena);
     if (multipart)
-        buffer_append_text(&out, "--" BOUNDARY "--\r\n");
+        buffer_append_text(&out, "--" SPEC_BOUNDARY "--\r\n");
     request->body = arena_take(arena, &out);
 }

@@ -33,12 +33,28 @@ struct entry {
 
 static void compare(struct differ *differ, const struct json *before, const struct json *after);
 
-static bool is_noise(const struct noise *noise, const char *place)
+struct noisy_place *noise_at(const struct noise *noise, const char *place)
 {
     for (size_t i = 0; i < noise->count; i++)
-        if (strcmp(noise->places[i], place) == 0)
-            return true;
-    return false;
+        if (strcmp(noise->places[i].place, place) == 0)
+            return &noise->places[i];
+    return NULL;
+}
+
+/* Amounts of money often come as strings. */
+static bool to_amount(const struct json *value, double *amount)
+{
+    struct json number = {.type = JSON_NUMBER, .text = value->text};
+    return !name_is_id(value->name) && json_is_number(value->text) &&
+           json_to_double(&number, amount);
+}
+
+double change_move(const struct change *change)
+{
+    double from, to;
+    bool are_amounts = change->before && change->after && to_amount(change->before, &from) &&
+                       to_amount(change->after, &to);
+    return are_amounts && isfinite(to - from) ? to - from : 0;
 }
 
 static bool to_wall(const struct json *value, double *wall)
@@ -70,26 +86,47 @@ static bool is_bookkeeping(const struct noise *noise, const struct json *before,
     return to - from < (double)MINIMUM(most, 30 * SECOND);
 }
 
+static void keep(struct differ *differ, struct change change, struct change **items, size_t *count)
+{
+    if (*count == CHANGE_MOST)
+        return;
+    change.pointer = arena_text(differ->arena, buffer_slice(&differ->pointer));
+    change.place = arena_text(differ->arena, buffer_slice(&differ->place));
+    *ARENA_PUSH(differ->arena, *items, *count) = change;
+}
+
+static void learn(struct noise *noise, struct noisy_place *known, const char *place, double move)
+{
+    if (!known && noise->count == CHANGE_MOST)
+        return;
+    if (!known) {
+        known = ARENA_PUSH(noise->arena, noise->places, noise->count);
+        *known = (struct noisy_place){arena_text(noise->arena, slice_of(place)), 0, INFINITY};
+    }
+    known->wander = fmax(known->wander, move);
+    if (move > known->slack)
+        known->slack = INFINITY;
+}
+
 static void record(struct differ *differ, const struct json *before, const struct json *after)
 {
     const char *place = buffer_text(&differ->place);
-    struct noise *learner = differ->learner;
     struct changes *changes = differ->changes;
     /* Others may add to a list all the time, but not items that speak of this request. */
     bool is_ours =
         !before && !differ->draft->endpoint->is_read && draft_is_in(differ->draft, after);
-    if (is_ours ? learner != NULL : is_noise(differ->noise, place))
-        return;
-    if (is_bookkeeping(differ->noise, before, after)) {
+    struct noisy_place *known = is_ours ? NULL : noise_at(differ->noise, place);
+    struct change change = {differ->view, .before = before, .after = after,
+                            .slack = known ? known->slack : 0};
+    double move = fabs(change_move(&change));
+    if (!known && is_bookkeeping(differ->noise, before, after))
         changes->bookkeeping = arena_text(differ->arena, (after ? after : before)->name);
-    } else if (learner && learner->count < CHANGE_MOST) {
-        *ARENA_PUSH(learner->arena, learner->places, learner->count) =
-            arena_text(learner->arena, slice_of(place));
-    } else if (changes->count < CHANGE_MOST) {
-        *ARENA_PUSH(differ->arena, changes->items, changes->count) =
-            (struct change){differ->view, arena_text(differ->arena, buffer_slice(&differ->pointer)),
-                            arena_text(differ->arena, slice_of(place)), before, after};
-    }
+    else if (differ->learner && !is_ours)
+        learn(differ->learner, known, place, move);
+    else if (!known || move > known->slack)
+        keep(differ, change, &changes->items, &changes->count);
+    else if (move > 0)
+        keep(differ, change, &changes->drifts, &changes->drift_count);
 }
 
 static bool is_ignored(const struct differ *differ, struct slice name)
@@ -250,110 +287,6 @@ void noise_learn(struct noise *noise, const struct views *views, const struct re
     compare_views(&differ, views, before, after);
 }
 
-/* What happened at one place. */
-struct tally {
-    size_t added, removed;
-    double moved;
-    const struct change *altered; /* the last value that was replaced */
-};
-
-/* Amounts of money often come as strings. */
-static bool to_amount(const struct json *value, double *amount)
-{
-    struct json number = {.type = JSON_NUMBER, .text = value->text};
-    return !name_is_id(value->name) && json_is_number(value->text) &&
-           json_to_double(&number, amount);
-}
-
-static struct tally tally_at(const struct changes *changes, const char *place)
-{
-    struct tally tally = {0};
-    for (size_t i = 0; i < changes->count; i++) {
-        const struct change *change = &changes->items[i];
-        double from, to;
-        if (strcmp(change->place, place) != 0)
-            continue;
-        tally.added += !change->before;
-        tally.removed += !change->after;
-        if (!change->before || !change->after)
-            continue;
-        tally.altered = change;
-        if (to_amount(change->before, &from) && to_amount(change->after, &to))
-            tally.moved += fabs(to - from);
-    }
-    return tally;
-}
-
-static bool is_near(double a, double b)
-{
-    return fabs(a - b) <= 1e-6 * fmax(a, b);
-}
-
-/* Each trial has its own resource, ids and marks, so a value counts only where single requests
- * agree: on how far it moves, or on what it goes from and to. */
-static bool is_beyond(const struct change *change, const struct changes *effect,
-                      const struct changes *singles, size_t single_count)
-{
-    struct tally own = tally_at(effect, change->place);
-    struct tally first = tally_at(&singles[0], change->place);
-    struct tally last = tally_at(&singles[single_count - 1], change->place);
-    if (!change->before)
-        return own.added > MAXIMUM(first.added, last.added);
-    if (!change->after)
-        return own.removed > MAXIMUM(first.removed, last.removed);
-    if (!first.altered && !last.altered)
-        return true;
-    if (!first.altered || !last.altered || json_equal(change->after, last.altered->after))
-        return false;
-    if (own.moved > 0 && is_near(first.moved, last.moved))
-        return own.moved > last.moved && !is_near(own.moved, last.moved);
-    return single_count > 1 && json_equal(first.altered->after, last.altered->after) &&
-           json_equal(change->before, last.altered->before);
-}
-
-struct changes changes_beyond(const struct changes *effect, const struct changes *singles,
-                              size_t single_count, struct arena *arena)
-{
-    struct changes beyond = {0};
-    for (size_t i = 0; i < effect->count; i++)
-        if (is_beyond(&effect->items[i], effect, singles, single_count))
-            *ARENA_PUSH(arena, beyond.items, beyond.count) = effect->items[i];
-    return beyond;
-}
-
-const char *changes_new_id(const struct changes *changes)
-{
-    for (size_t i = 0; i < changes->count; i++) {
-        const struct change *change = &changes->items[i];
-        if (change->before && change->after && change->before->text.size &&
-            change->after->text.size && name_is_id(change->after->name))
-            return change->pointer;
-    }
-    return NULL;
-}
-
-bool changes_share_a_place(const struct changes *a, const struct changes *b)
-{
-    for (size_t i = 0; i < a->count; i++)
-        for (size_t j = 0; j < b->count; j++)
-            if (strcmp(a->items[i].place, b->items[j].place) == 0)
-                return true;
-    return false;
-}
-
-struct changes changes_in_step(const struct changes *a, const struct changes *b,
-                               struct arena *arena)
-{
-    struct changes steady = {0};
-    for (size_t i = 0; i < a->count; i++) {
-        struct tally left = tally_at(a, a->items[i].place), right = tally_at(b, a->items[i].place);
-        if ((left.added != left.removed || left.moved > 0) && left.added == right.added &&
-            left.removed == right.removed && is_near(left.moved, right.moved))
-            *ARENA_PUSH(arena, steady.items, steady.count) = a->items[i];
-    }
-    return steady;
-}
-
 /* Secrets go first, since one that is cut in half would no longer be found. */
 static void write_value(struct buffer *out, const struct json *value, const char *pointer,
                         const struct report *report, struct arena *arena)
@@ -366,10 +299,7 @@ static void write_value(struct buffer *out, const struct json *value, const char
     json_write(&text, secrets_mask(value, arena));
     struct slice shown = slice_of(report_hide(report, buffer_slice(&text), arena));
     buffer_free(&text);
-    size_t size = MINIMUM(shown.size, MOST_SHOWN);
-    while (size < shown.size && (shown.data[size] & 0xc0) == 0x80)
-        size++;
-    buffer_format(out, "%.*s%s", (int)size, shown.data, size < shown.size ? "..." : "");
+    buffer_append_text(out, text_shortened(shown, MOST_SHOWN, arena));
 }
 
 const char *changes_words(const struct changes *changes, const struct report *report,

@@ -12,6 +12,7 @@ struct run {
     struct report_entry **entries; /* by endpoint; NULL for one that is not selected */
     struct json *baseline;
     struct json *saved;
+    bool replaces_saved; /* --save-baseline names one that has entries */
     size_t selected, writes, done, judged, judged_writes, unsafe, accepted, drifted;
 };
 
@@ -121,6 +122,20 @@ static void check_all(struct run *run)
         fputs("\r\033[K", stderr);
 }
 
+/* Without a word, an operation could leave the description and so escape its baseline. */
+static void mention_unmatched(struct run *run)
+{
+    struct buffer titles = {0};
+    JSON_EACH(entry, run->baseline)
+    {
+        if (!plan_has_title(&run->checker.plan, arena_text(run->arena, entry->name)))
+            buffer_format(&titles, "%s%.*s", titles.size ? ", " : "", SLICE_ARGS(entry->name));
+    }
+    if (titles.size)
+        report_fact(run->checker.report, "only in the baseline", buffer_text(&titles));
+    buffer_free(&titles);
+}
+
 static enum report_result conclude(struct run *run)
 {
     enum report_result result = REPORT_HELD;
@@ -130,7 +145,11 @@ static enum report_result conclude(struct run *run)
              target_is_down(&run->checker.target))
         result = REPORT_INCONCLUSIVE;
     struct buffer summary = {0};
-    buffer_format(&summary, "judged %zu of %zu operations", run->judged, run->selected);
+    if (result == REPORT_HELD && run->judged < run->selected)
+        buffer_format(&summary, "%zu of %zu operations could not be judged; of the rest",
+                      run->selected - run->judged, run->selected);
+    else
+        buffer_format(&summary, "judged %zu of %zu operations", run->judged, run->selected);
     if (run->judged && run->writes && !run->judged_writes)
         buffer_append_text(&summary, ", but none that writes");
     if (run->judged)
@@ -142,6 +161,7 @@ static enum report_result conclude(struct run *run)
     report_fact(run->checker.report, "requests",
                 count_words(run->checker.target.request_count).text);
     buffer_free(&summary);
+    mention_unmatched(run);
     return result;
 }
 
@@ -168,6 +188,7 @@ static bool read_baselines(struct run *run, struct error *error)
     if (!settings->save_baseline || settings->dry_run)
         return true;
     run->saved = baseline_read(settings->save_baseline, true, run->arena, error);
+    run->replaces_saved = json_first(run->saved) != NULL;
     /* A run of only some operations leaves the others' entries as they are. */
     if (run->saved && !settings->only.count && !settings->skip.count)
         run->saved = json_make(run->arena, JSON_OBJECT, SLICE(""));
@@ -186,6 +207,10 @@ static bool carry_out(struct run *run, enum report_result *result, struct error 
                          error))
         return false;
     add_entries(run);
+    if (!run->selected)
+        return error_set(error, "--only and --skip leave no operation to check; drop one of them");
+    if (!inputs_check_names(checker, error))
+        return false;
     struct report_outputs outputs = settings->outputs;
     if (settings->dry_run) {
         preview_all(run);
@@ -199,7 +224,13 @@ static bool carry_out(struct run *run, enum report_result *result, struct error 
     if ((run->judged || !is_down) && !report_write(run->checker.report, &outputs, error))
         return false;
     if (is_down)
-        return error_set(error, "%s; is the API running at --url?", checker->target.outage.message);
+        return error_set(error, "%s; is the API running at --url, with that scheme?",
+                         checker->target.outage.message);
+    if (run->replaces_saved && !run->judged) {
+        log_say("nothing could be judged, so %s is left as it was; delete it to save this run",
+                settings->save_baseline);
+        return true;
+    }
     return !run->saved || baseline_write(settings->save_baseline, run->saved, run->arena, error);
 }
 

@@ -1,5 +1,6 @@
 #include "apicheck/inputs.h"
 
+#include "apicheck/name.h"
 #include "apicheck/view.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -23,7 +24,11 @@ bool inputs_validate(const struct check_settings *settings, struct error *error)
     if (!settings->openapi.count && !settings->har.count && !settings->curl.count)
         return error_set(error, "say where requests come from, with --openapi, --har or --curl");
     if (!settings->url && !settings->dry_run)
-        return error_set(error, "--url is needed; hosts in the files are never used");
+        return error_set(error, "name the API with --url, since hosts in the files are never used;"
+                                " or see the plan with --dry-run");
+    for (size_t i = 0; i < settings->curl.count; i++)
+        if (slice_starts_with(slice_of(settings->curl.items[i]), "curl "))
+            return error_set(error, "--curl takes a file; put the command in one, and name that");
     if (settings->copies < 2 || settings->copies > CHECK_MOST_COPIES)
         return error_set(error, "--copies must be from 2 to %d", CHECK_MOST_COPIES);
     if (settings->rounds > CHECK_MOST_ROUNDS)
@@ -57,15 +62,19 @@ static bool fetch(struct target *target, const char *address, struct slice *text
     if (!url_parse(slice_of(address), &url, arena, error))
         return error_prefix(error, "--openapi");
     if (!target->client || !url_same_origin(&url, &target->url))
-        return error_set(error, "--openapi is fetched only from the host of --url, and not in a "
-                                "dry run; download it, and name the file");
+        return error_set(error,
+                         "--openapi is fetched only from the host of --url, spelled alike, and "
+                         "not in a dry run; download it, and name the file");
     struct http_message request = target_request(target, "GET", url.target.data, NULL, arena);
     struct answer answer = target_send(target, &request, arena);
     *text = answer.message.body;
     if (answer.failure)
         return error_set(error, "--openapi: %s", answer.failure);
     return answer.message.status == 200 ||
-           error_set(error, "--openapi: the target answered %d", answer.message.status);
+           error_set(error, "--openapi: the target answered %d; %s", answer.message.status,
+                     answer.message.status == 401 || answer.message.status == 403
+                         ? answer_hint(&answer)
+                         : "give the address of the JSON or YAML itself");
 }
 
 static bool read_description(struct checker *checker, const char *source, struct spec *spec,
@@ -122,5 +131,73 @@ bool inputs_read(struct checker *checker, struct spec *spec, struct error *error
             return false;
     }
     learn_secrets(checker, spec);
+    return true;
+}
+
+static void consider(struct suggestion *suggestion, struct slice name, struct arena *arena)
+{
+    if (name.size)
+        suggestion_consider(suggestion, arena_text(arena, name));
+}
+
+static void consider_fields(struct suggestion *suggestion, const struct plan *plan,
+                            const struct endpoint *endpoint, const struct json *parent)
+{
+    JSON_EACH(field, parent)
+    {
+        struct slice name = plan_field(plan, endpoint, parent, field, plan->arena).name;
+        if (name_is_id(name))
+            consider(suggestion, name, plan->arena);
+        consider_fields(suggestion, plan, endpoint, field);
+    }
+}
+
+/* The closest among the paths' parameters, or among all that --param can give; or NULL. */
+static const char *closest_name(const struct plan *plan, struct slice typed, bool paths_only)
+{
+    struct suggestion suggestion = {.typed = typed};
+    for (const struct endpoint *each = plan->endpoints; each < plan->endpoints + plan->count;
+         each++) {
+        for (size_t i = 0; i < each->depth; i++)
+            consider(&suggestion, each->segments[i].name, plan->arena);
+        if (paths_only)
+            continue;
+        JSON_EACH(parameter, each->operation->query_names)
+        {
+            consider(&suggestion, parameter->name, plan->arena);
+        }
+        for (size_t i = 0; i < each->operation->example_count; i++)
+            consider_fields(&suggestion, plan, each, each->operation->examples[i].fields);
+    }
+    return suggestion.best;
+}
+
+static const char *advice_of(const char *meant, struct arena *arena)
+{
+    return meant ? arena_format(arena, "did you mean %s?", meant) : "--dry-run shows the names";
+}
+
+bool inputs_check_names(const struct checker *checker, struct error *error)
+{
+    const struct check_settings *settings = checker->settings;
+    const struct plan *plan = &checker->plan;
+    for (size_t i = 0; i < settings->observe.count; i++) {
+        struct slice rest = slice_of(settings->observe.items[i]);
+        for (slice_cut(&rest, '{'); rest.size; slice_cut(&rest, '{')) {
+            struct slice name = slice_cut(&rest, '}');
+            const char *meant = closest_name(plan, name, true);
+            if (!slice_is_fold(name, meant))
+                return error_set(error, "--observe number %zu: no path has a parameter {%.*s}; %s",
+                                 i + 1, SLICE_ARGS(name), advice_of(meant, plan->arena));
+        }
+    }
+    for (size_t i = 0; i < settings->parameters.count; i++) {
+        struct slice value = slice_of(settings->parameters.items[i]);
+        struct slice name = slice_cut(&value, '=');
+        const char *meant = closest_name(plan, name, false);
+        if (!slice_is_fold(name, meant))
+            log_say("--param %.*s is not used by any operation; %s", SLICE_ARGS(name),
+                    advice_of(meant, plan->arena));
+    }
     return true;
 }

@@ -29,7 +29,7 @@ static enum result change_body(struct scene *scene)
     struct changes moved = scene_moved_since(scene, before);
     if (!moved.count && answer_is_turned_away(&answer))
         return hearing_row(hearing, CHANGED_BODY, RESULT_UNSHOWN, "%s",
-                           answer_words(&answer, hearing->checker, scene->arena));
+                           answer_words(&answer, hearing->checker->report, scene->arena));
     if (!moved.count && !answer_is_accepted(&answer))
         return hearing_row(hearing, CHANGED_BODY, RESULT_HELD, "%d", answer.message.status);
     hearing_row(hearing, CHANGED_BODY, RESULT_BROKEN, "a used key with a changed body %s",
@@ -78,7 +78,7 @@ static enum result change_user(struct scene *scene, const struct answer *first,
     }
     if (answer_is_turned_away(&answer)) {
         finding_note(hearing->finding, "--other-user was answered with %s",
-                     answer_words(&answer, hearing->checker, scene->arena));
+                     answer_words(&answer, hearing->checker->report, scene->arena));
         return hearing_row(hearing, OTHER_USER, RESULT_UNSHOWN, "%d", answer.message.status);
     }
     if (answer_is_accepted(&answer) && is_same)

@@ -6,6 +6,7 @@
 #include "json/read.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
 enum { MOST_COLUMNS = 64, MOST_BYTES = 64 << 20 };
 
@@ -17,6 +18,7 @@ struct pager {
     const char *path;
     int64_t page_count;
     size_t item_count;
+    uint64_t digest;
     bool is_guess; /* `path` comes from counting, and not from the server */
 };
 
@@ -179,6 +181,8 @@ static struct answer get(struct pager *pager)
                 ? !slice_starts_with(location, "//")
                 : slice_starts_with(location, arena_format(pager->arena, "%s/", target->origin));
         const char *path = stays ? target_link(location, request.target, pager->arena) : NULL;
+        pager->digest = XXH3_64bits_withSeed(answer.message.body.data, answer.message.body.size,
+                                             pager->digest + (uint64_t)answer.message.status);
         if (answer.message.status / 100 != 3 || !path || redirects == PAGE_MOST_REDIRECTS)
             return answer;
         pager->path = path;
@@ -193,14 +197,10 @@ static struct reading unreadable(const struct answer *answer, struct arena *aren
                                    : arena_format(arena, "it answered %d", answer->message.status)};
 }
 
-struct reading page_read_all(struct checker *checker, const char *path,
-                             const struct endpoint *described, const struct http_message *extra,
-                             struct arena *arena)
+static struct reading read_pages(struct pager *pager)
 {
-    struct pager pager = {checker,      described ? described->operation->query_names : NULL,
-                          extra,        arena,
-                          .path = path, .page_count = 1};
-    struct answer answer = get(&pager);
+    struct arena *arena = pager->arena;
+    struct answer answer = get(pager);
     if (answer.message.status == 404 || answer.message.status == 410)
         return (struct reading){0};
     if (answer.message.status / 100 != 2)
@@ -212,28 +212,40 @@ struct reading page_read_all(struct checker *checker, const char *path,
     struct json *all = page_items(answer.json);
     struct json **end = all ? &all->first : NULL;
     size_t bytes = 0;
-    for (struct json *items = all; items; pager.page_count++) {
-        pager.item_count = all->count;
-        const char *next = next_path(&pager, &answer, items);
-        if (!next || strcmp(next, pager.path) == 0)
+    for (struct json *items = all; items; pager->page_count++) {
+        pager->item_count = all->count;
+        const char *next = next_path(pager, &answer, items);
+        if (!next || strcmp(next, pager->path) == 0)
             break;
         bytes += answer.message.body.size;
-        if (pager.page_count == PAGE_MOST_PAGES || bytes > MOST_BYTES)
+        if (pager->page_count == PAGE_MOST_PAGES || bytes > MOST_BYTES)
             return (struct reading){.problem = "it has over 200 pages or 64 MiB"};
-        pager.path = next;
-        answer = get(&pager);
-        if (pager.is_guess && (answer.message.status == 404 || answer.message.status == 400))
+        pager->path = next;
+        answer = get(pager);
+        if (pager->is_guess && (answer.message.status == 404 || answer.message.status == 400))
             break;
         if (answer.message.status / 100 != 2 || !answer.json)
             return unreadable(&answer, arena);
         const struct json *previous = items->first;
         items = page_items(answer.json);
         if (items && items->first && json_equal(items->first, previous))
-            return pager.is_guess ? reading : (struct reading){.problem = "its pages repeat"};
+            return pager->is_guess ? reading : (struct reading){.problem = "its pages repeat"};
         while (*end)
             end = &(*end)->next;
         *end = json_first(items);
         all->count += items ? items->count : 0;
     }
+    return reading;
+}
+
+struct reading page_read_all(struct checker *checker, const char *path,
+                             const struct endpoint *described, const struct http_message *extra,
+                             struct arena *arena)
+{
+    struct pager pager = {checker,      described ? described->operation->query_names : NULL,
+                          extra,        arena,
+                          .path = path, .page_count = 1};
+    struct reading reading = read_pages(&pager);
+    reading.digest = pager.digest;
     return reading;
 }

@@ -9,6 +9,7 @@ struct reading {
     struct json *value;  /* NULL if there is nothing at that address */
     const char *problem; /* why it could not be read in full; such a reading is no evidence */
     bool is_denied;      /* the problem is a 4xx, as some APIs give for what was deleted */
+    uint64_t digest;     /* of its pages as they came */
 };
 
 /* `described` is the GET in the plan, or NULL. `extra` has headers to send. Later pages' items are

@@ -57,6 +57,11 @@ struct endpoint *plan_find(const struct plan *plan, const char *relation, const 
     return NULL;
 }
 
+bool plan_has_title(const struct plan *plan, const char *title)
+{
+    return entry_of(plan, "title", title) != NULL;
+}
+
 bool plan_forbids_reading(const struct plan *plan, const char *shape)
 {
     return shape && entry_of(plan, "GET", shape) && !plan_find(plan, "GET", shape);
@@ -445,8 +450,10 @@ bool plan_operations(struct plan *plan, const struct spec *spec,
         endpoint->title = arena_format(plan->arena, "%s %s", operation->method,
                                        report_hide(report, slice_of(operation->path), plan->arena));
         size_t namesakes = file_under(plan, "title", endpoint->title, endpoint);
-        if (namesakes > 1)
-            endpoint->title = arena_format(plan->arena, "%s #%zu", endpoint->title, namesakes);
+        if (namesakes == 1)
+            continue;
+        endpoint->title = arena_format(plan->arena, "%s #%zu", endpoint->title, namesakes);
+        file_under(plan, "title", endpoint->title, endpoint);
     }
     /* Described operations first, and then recorded ones from short to long: see split_path. */
     for (size_t turn = 0; turn <= MOST_DEPTH; turn++)

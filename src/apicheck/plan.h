@@ -44,7 +44,8 @@ struct endpoint {
 
     bool moves_state; /* a read that was found unsafe */
     bool makes_new;   /* its 201 was seen to mean a new resource */
-    size_t known_way; /* of creating with it; see resource.c */
+    size_t known_way; /* of creating with it; see draft.c */
+    uint64_t digest;  /* of what an overview last showed as a dormant view */
 };
 
 struct plan {
@@ -61,6 +62,8 @@ bool plan_operations(struct plan *plan, const struct spec *spec,
                      const struct check_settings *settings, const struct report *report,
                      struct slice prefix, struct error *error);
 void plan_close(struct plan *plan);
+
+bool plan_has_title(const struct plan *plan, const char *title);
 
 /* These find only endpoints that may be sent. */
 

@@ -66,7 +66,7 @@ enum result read_trial(struct hearing *hearing)
     }
     if (!answer_is_accepted(&first))
         return hearing_row(hearing, TRIAL, RESULT_UNSHOWN, "it was answered with %s; %s",
-                           answer_words(&first, hearing->checker, scene.arena),
+                           answer_words(&first, hearing->checker->report, scene.arena),
                            answer_hint(&first));
 
     struct changes moved = scene_changes(&scene, scene.start, after_one);

@@ -1,5 +1,6 @@
 #include "apicheck/retry.h"
 
+#include "apicheck/drift.h"
 #include "apicheck/name.h"
 #include "base/clock.h"
 
@@ -24,10 +25,11 @@ static const char *lack_of(struct delivery *delivery)
 {
     struct scene *scene = &delivery->scene;
     if (!answer_is_accepted(&delivery->answer))
-        return arena_format(scene->arena, "the first request was answered with %s; %s",
-                            answer_words(&delivery->answer, scene->hearing->checker, scene->arena),
-                            answer_hint(&delivery->answer));
-    delivery->effect = scene_changes(scene, scene->start, scene_look(scene));
+        return arena_format(
+            scene->arena, "the first request was answered with %s; %s",
+            answer_words(&delivery->answer, scene->hearing->checker->report, scene->arena),
+            answer_hint(&delivery->answer));
+    delivery->effect = scene_changes(scene, scene->start, scene_look_at(scene, VIEWS_ALL));
     const char *blind_spot = scene_blind_spot(scene, &delivery->effect);
     if (blind_spot || delivery->effect.count)
         return blind_spot;
@@ -117,12 +119,13 @@ static const char *doubt_about(struct delivery *first, const struct answer *repe
     struct checker *checker = scene->hearing->checker;
     if (answer_is_turned_away(repeat))
         return arena_format(scene->arena, "the retry was answered with %s; %s",
-                            answer_words(repeat, checker, scene->arena), answer_hint(repeat));
+                            answer_words(repeat, checker->report, scene->arena),
+                            answer_hint(repeat));
     if (has_run_short(repeat))
         return arena_format(scene->arena,
                             "the retry was answered with %s, so it may act when there is enough; "
                             "use a smaller amount",
-                            answer_words(repeat, checker, scene->arena));
+                            answer_words(repeat, checker->report, scene->arena));
     if (is_only_a_stamp(&first->effect, stamp))
         return arena_format(scene->arena,
                             "its only trace is \"%s\", which a retry moves again; show its effect "
@@ -189,6 +192,48 @@ static enum result judge_replay(struct delivery *first, const struct answer *rep
     return hearing_row(hearing, trial, RESULT_NOTED, "%d, then %d", status, repeat->message.status);
 }
 
+/* A list that only changes now may just have had other traffic, so one more retry has to show. */
+static struct changes look_far(struct scene *scene, const char **doubt)
+{
+    const struct reading *before = scene->latest;
+    const struct reading *after = scene_look_at(scene, VIEWS_DORMANT);
+    if (!scene_changes(scene, before, after).count)
+        return (struct changes){0};
+    scene_watch(scene, true);
+    struct changes moved = scene_changes(scene, before, after);
+    if (!moved.count)
+        return moved;
+    *doubt = arena_format(scene->arena,
+                          "%s changed after the retry, but not after another; if something else "
+                          "writes there, stop it, or --skip that view",
+                          moved.items->view->label);
+    before = scene->latest;
+    scene_send(scene, &scene->request);
+    return scene_moved_since(scene, before);
+}
+
+/* What the retry did beyond the first request. If nothing, `doubt` may say why that is no proof. */
+static struct changes find_second_effect(struct delivery *first, const struct reading *after_one,
+                                         const struct answer *repeat, const char **doubt)
+{
+    struct scene *scene = &first->scene;
+    struct changes moved = scene_moved_since(scene, after_one);
+    if (moved.count)
+        return moved;
+    const char *late = doubt_after_watching(first, after_one);
+    struct changes far = look_far(scene, &late);
+    if (far.count)
+        return far;
+    *doubt = doubt_about(first, repeat, moved.bookkeeping);
+    *doubt = *doubt ? *doubt : late;
+    if (*doubt)
+        return moved;
+    struct drift_outcome drift = drift_weigh(scene, &first->effect, &moved);
+    *doubt = drift.doubt;
+    first->effect = scene_changes(scene, scene->start, after_one);
+    return drift.excess.count ? drift.excess : moved;
+}
+
 static enum result lose_response(struct hearing *hearing, struct retry_outcome *outcome)
 {
     struct delivery *first = deliver_with_effect(hearing, WIRE_LOSE_RESPONSE);
@@ -205,7 +250,8 @@ static enum result lose_response(struct hearing *hearing, struct retry_outcome *
     if (first->lack)
         return hearing_row(hearing, RESPONSE_LOST, RESULT_UNSHOWN, "%s", first->lack);
 
-    struct changes moved = scene_moved_since(scene, after_one);
+    const char *doubt = NULL;
+    struct changes moved = find_second_effect(first, after_one, &repeat, &doubt);
     if (moved.count) {
         outcome->repeats_act = true;
         hearing_row(hearing, RESPONSE_LOST, RESULT_BROKEN, "a retry%s changes the state again",
@@ -214,8 +260,6 @@ static enum result lose_response(struct hearing *hearing, struct retry_outcome *
         scene_convict(scene, &moved, arena_format(scene->arena, "%s\n%s", curl, curl));
         return RESULT_BROKEN;
     }
-    const char *doubt = doubt_about(first, &repeat, moved.bookkeeping);
-    doubt = doubt ? doubt : doubt_after_watching(first, after_one);
     if (doubt)
         return hearing_row(hearing, RESPONSE_LOST, RESULT_UNSHOWN, "%s", doubt);
     if (moved.bookkeeping)

@@ -1,7 +1,6 @@
 #include "apicheck/scene.h"
 
 #include "apicheck/baseline.h"
-#include "apicheck/text.h"
 #include "base/clock.h"
 
 #define LONGEST_WATCH (SECOND + 100)
@@ -24,9 +23,10 @@ static struct variation variation_for(const struct hearing *hearing, size_t appr
     return approaches[hearing->endpoint->operation->recorded][approach];
 }
 
-struct reading *scene_look(struct scene *scene)
+struct reading *scene_look_at(struct scene *scene, int which)
 {
-    scene->latest = views_read(scene->hearing->checker, &scene->views, scene->arena);
+    scene->latest =
+        views_read(scene->hearing->checker, &scene->views, which, scene->latest, scene->arena);
     for (size_t i = 0; i < scene->views.count; i++) {
         const struct view *view = &scene->views.items[i];
         bool is_asked_for = view->kind == VIEW_OBSERVED || view->kind == VIEW_COMMAND;
@@ -43,6 +43,11 @@ struct reading *scene_look(struct scene *scene)
                          secrets_mask_target(slice_of(view->role), scene->arena));
     }
     return scene->latest;
+}
+
+struct reading *scene_look(struct scene *scene)
+{
+    return scene_look_at(scene, VIEWS_AWAKE);
 }
 
 bool scene_open(struct scene *scene, struct hearing *hearing, size_t approach, struct arena *arena)
@@ -68,7 +73,7 @@ bool scene_open(struct scene *scene, struct hearing *hearing, size_t approach, s
                                 hearing->single_count ? hearing->singles : NULL, arena);
     if (scene->draft.reference_count || hearing->endpoint->parameter_count)
         clock_sleep(checker->settings->settle);
-    scene->start = scene_look(scene);
+    scene->start = scene_look_at(scene, VIEWS_ALL);
     if (!hearing->single_count) {
         const struct reading *first = scene->start;
         scene->start = scene_look(scene);

@@ -1,7 +1,7 @@
 /* The stage for one trial: new resources, a request for them, its views, and the state before. */
 #pragma once
 
-#include "apicheck/change.h"
+#include "apicheck/effect.h"
 #include "apicheck/finding.h"
 
 /* One example of one operation, put through its trials. */
@@ -45,7 +45,9 @@ void scene_witness(struct scene *scene, const struct answer *answer);
 /* Sends, waits for the effect to settle, and witnesses. */
 struct answer scene_send(struct scene *scene, const struct http_message *request);
 void scene_settle(const struct scene *scene, const struct answer *answer);
+/* Reads the views that are awake; or those that `which` names, as for views_read. */
 struct reading *scene_look(struct scene *scene);
+struct reading *scene_look_at(struct scene *scene, int which);
 
 /* The changes between two readings, less the noise learnt so far. */
 struct changes scene_changes(const struct scene *scene, const struct reading *before,

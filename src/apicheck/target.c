@@ -1,10 +1,13 @@
 #include "apicheck/target.h"
 
 #include "apicheck/name.h"
+#include "apicheck/secrets.h"
+#include "apicheck/text.h"
 #include "base/clock.h"
 #include "http/forward.h"
 #include "spec/recording.h"
 #include "json/read.h"
+#include "json/write.h"
 
 /* The answers are kept whole, and each value in them takes memory. */
 enum { MOST_VALUES = 1000000 };
@@ -30,6 +33,22 @@ bool answer_equal(const struct answer *a, const struct answer *b)
 bool answer_says_replayed(const struct answer *answer)
 {
     return slice_is_fold(http_header(&answer->message, "Idempotent-Replayed"), "true");
+}
+
+const char *answer_words(const struct answer *answer, const struct report *report,
+                         struct arena *arena)
+{
+    if (!answer->message.status)
+        return arena_format(arena, "nothing (%s)", answer->failure);
+    struct buffer body = {0};
+    if (answer->json)
+        json_write(&body, secrets_mask(answer->json, arena));
+    else if (!slice_starts_with(slice_trim(answer->message.body), "<"))
+        buffer_append(&body, slice_trim(answer->message.body));
+    struct slice text = slice_of(report_hide(report, buffer_slice(&body), arena));
+    buffer_free(&body);
+    const char *line = text_shortened(slice_cut(&text, '\n'), 120, arena);
+    return arena_format(arena, "%d%s%s", answer->message.status, *line ? " " : "", line);
 }
 
 const char *answer_hint(const struct answer *answer)

@@ -34,6 +34,9 @@ static inline bool answer_is_accepted(const struct answer *answer)
 bool answer_is_turned_away(const struct answer *answer);
 bool answer_equal(const struct answer *a, const struct answer *b);
 bool answer_says_replayed(const struct answer *answer);
+/* "422 {"error": ...}", or why there was no answer. */
+const char *answer_words(const struct answer *answer, const struct report *report,
+                         struct arena *arena);
 /* What the user can do about an answer that is not accepted. */
 const char *answer_hint(const struct answer *answer);
 

@@ -36,3 +36,11 @@ const char *text_with_parameter(struct slice target, struct slice name, struct s
     escape_url(&out, value);
     return arena_take(arena, &out).data;
 }
+
+const char *text_shortened(struct slice text, size_t most, struct arena *arena)
+{
+    while (most < text.size && (text.data[most] & 0xc0) == 0x80)
+        most++;
+    return arena_format(arena, "%.*s%s", SLICE_ARGS(slice_first(text, most)),
+                        most < text.size ? "..." : "");
+}

@@ -3,8 +3,9 @@
 #include "apicheck/keys.h"
 #include "apicheck/reading.h"
 #include "apicheck/retry.h"
-#include "apicheck/text.h"
 #include "base/clock.h"
+
+#include <math.h>
 
 struct ruling {
     enum verdict verdict;
@@ -87,15 +88,18 @@ static struct ruling rule_on_write(struct hearing *hearing)
 
 static void note_noise(struct finding *finding, const struct noise *noise)
 {
+    enum { MOST_NAMED = 5 };
     struct buffer places = {0};
-    for (size_t i = 0; i < MINIMUM(noise->count, 5); i++) {
-        const char *place = strrchr(noise->places[i], '\n');
-        buffer_format(&places, "%s%s", i ? ", " : "", place[1] ? place + 1 : "a whole view");
+    size_t count = 0;
+    for (size_t i = 0; i < noise->count; i++) {
+        const char *place = strrchr(noise->places[i].place, '\n') + 1;
+        if (isinf(noise->places[i].slack) && count++ < MOST_NAMED)
+            buffer_format(&places, "%s%s", count > 1 ? ", " : "", *place ? place : "a whole view");
     }
     const char *text = arena_take(finding->arena, &places).data;
-    if (noise->count)
+    if (count)
         finding_note(finding, "left out, since they move on their own: %s%s", text,
-                     noise->count > 5 ? " and more" : "");
+                     count > MOST_NAMED ? " and more" : "");
 }
 
 static struct ruling hear(struct checker *checker, const struct endpoint *endpoint,
@@ -118,8 +122,10 @@ struct finding verdict_reach(struct checker *checker, const struct endpoint *end
     struct ruling rulings[SPEC_MOST_EXAMPLES] = {0};
     for (size_t i = 0; i < operation->example_count && !endpoint->obstacle; i++) {
         const struct example *example = &operation->examples[i];
-        if (finding.verdict == VERDICT_UNSAFE ||
-            (i && example->is_fallback && rulings[i - 1].verdict != VERDICT_INCONCLUSIVE))
+        /* An optional field, such as external_id, may be all that keeps a POST from acting twice.
+         */
+        bool is_spare = i && example->is_minimal && rulings[i - 1].verdict != VERDICT_INCONCLUSIVE;
+        if (finding.verdict == VERDICT_UNSAFE || (is_spare && !endpoint_is(endpoint, "POST")))
             continue;
         rulings[i] = hear(checker, endpoint, example, &finding);
         if (i == 0 || rulings[i].verdict > finding.verdict) {
@@ -133,6 +139,9 @@ struct finding verdict_reach(struct checker *checker, const struct endpoint *end
             &finding,
             "only the first %d GETs without parameters were read; name others with --observe",
             VIEW_MOST_OVERVIEWS);
+    if (passed && operation->has_more_examples)
+        finding_note(&finding, "only its first %d bodies were tried; give others with --curl",
+                     SPEC_MOST_EXAMPLES);
     for (size_t i = 0; i < operation->example_count && passed; i++)
         if (rulings[i].verdict == VERDICT_INCONCLUSIVE && rulings[i].reason.summary)
             finding_note(&finding, "the body \"%s\" was not judged: %s",

@@ -105,12 +105,14 @@ static void add_overviews(struct chooser *chooser, const struct changes *effect)
 {
     const struct plan *plan = chooser->plan;
     for (size_t i = 0; i < MINIMUM(plan->overview_count, VIEW_MOST_OVERVIEWS); i++) {
-        bool matters = plan->overview_count <= VIEW_FEW_OVERVIEWS ||
-                       (!effect && !chooser->draft->endpoint->is_read);
+        bool matters = plan->overview_count <= VIEW_FEW_OVERVIEWS;
+        size_t place = chooser->views.count;
         for (size_t j = 0; effect && j < effect->count && !matters; j++)
             matters = effect->items[j].view->described == plan->overviews[i];
-        if (matters)
+        if (matters || (!effect && !chooser->draft->endpoint->is_read))
             add_described(chooser, plan->overviews[i], plan->overviews[i]->shape, 0);
+        if (place < chooser->views.count)
+            chooser->views.items[place].is_dormant = !matters;
     }
 }
 
@@ -169,7 +171,8 @@ static struct reading read_command(const struct checker *checker, const char *co
     } else if (child.overdue || child.out_cut) {
         reading.problem = child.overdue ? "it outlasted --timeout" : "it printed over 10 MiB";
     } else if (child.status) {
-        reading.problem = arena_format(arena, "it exited with %d", child.status);
+        reading.problem =
+            arena_format(arena, "it exited with %d; run it by hand to see why", child.status);
     } else {
         struct slice text = arena_copy(arena, buffer_slice(&child.out));
         reading.value = json_read(text, NULL, arena, NULL);
@@ -205,22 +208,36 @@ static struct reading read_created(struct checker *checker, const struct views *
     return (struct reading){.value = all};
 }
 
-struct reading *views_read(struct checker *checker, const struct views *views, struct arena *arena)
+static struct reading read_view(struct checker *checker, const struct views *views,
+                                const struct view *view, struct arena *arena)
+{
+    if (view->kind == VIEW_COMMAND)
+        return read_command(checker, view->path, arena);
+    if (view->kind == VIEW_CREATED)
+        return read_created(checker, views, arena);
+    const struct operation *own = view->described ? view->described->operation : NULL;
+    if (!own || !own->extra.header_count)
+        own = views->draft->endpoint->operation;
+    return page_read_all(checker, view->path, view->described, &own->extra, arena);
+}
+
+struct reading *views_read(struct checker *checker, struct views *views, int which,
+                           const struct reading *earlier, struct arena *arena)
 {
     struct reading *readings = arena_array(arena, views->count + 1, sizeof *readings);
     for (size_t i = 0; i < views->count; i++) {
-        const struct view *view = &views->items[i];
-        const struct operation *own = view->described ? view->described->operation : NULL;
-        if (view->kind == VIEW_COMMAND)
-            readings[i] = read_command(checker, view->path, arena);
-        else if (view->kind == VIEW_CREATED)
-            readings[i] = read_created(checker, views, arena);
-        else
-            readings[i] = page_read_all(checker, view->path, view->described,
-                                        own && own->extra.header_count
-                                            ? &own->extra
-                                            : &views->draft->endpoint->operation->extra,
-                                        arena);
+        struct view *view = &views->items[i];
+        if (earlier && !(which & (view->is_dormant ? VIEWS_DORMANT : VIEWS_AWAKE))) {
+            readings[i] = earlier[i];
+            continue;
+        }
+        readings[i] = read_view(checker, views, view, arena);
+        if (!view->is_dormant)
+            continue;
+        struct endpoint *overview =
+            &checker->plan.endpoints[view->described - checker->plan.endpoints];
+        view->is_dormant = readings[i].digest == overview->digest;
+        overview->digest = readings[i].digest;
     }
     return readings;
 }

@@ -5,7 +5,8 @@
 #include "apicheck/resource.h"
 
 /* Overviews show effects in far places. A few are read in every trial; of more, the first trial of
- * a write finds the ones that matter. */
+ * a write finds the ones that matter, and until one changes it is dormant: read only before the
+ * request, after it, and at the end. */
 enum { VIEW_FEW_OVERVIEWS = 12, VIEW_MOST_OVERVIEWS = 100, VIEW_MOST_CHILDREN = 12 };
 
 enum view_kind {
@@ -22,6 +23,7 @@ struct view {
     const char *role;  /* the same in every trial: "/users/{}" */
     const char *path;  /* or the command */
     const struct endpoint *described;
+    bool is_dormant;
 };
 
 struct views {
@@ -40,8 +42,12 @@ struct views views_choose(const struct checker *checker, const struct draft *dra
 /* Adds an address to the VIEW_CREATED, unless a view has it already. */
 void views_add_created(struct views *views, const char *path, struct arena *arena);
 
-/* One reading for each view. */
-struct reading *views_read(struct checker *checker, const struct views *views, struct arena *arena);
+enum { VIEWS_AWAKE = 1, VIEWS_DORMANT = 2, VIEWS_ALL = 3 };
+
+/* One reading for each view. Those that `which` leaves out keep their `earlier` one. A dormant view
+ * wakes if it differs from when it was last read, in this trial or an earlier one. */
+struct reading *views_read(struct checker *checker, struct views *views, int which,
+                           const struct reading *earlier, struct arena *arena);
 
 /* The path in "GET /path" or "/path"; or NULL if it is neither. */
 const char *view_observed_path(const char *option);

@@ -7,8 +7,6 @@
 #include <inttypes.h>
 #include <openssl/evp.h>
 
-#define BOUNDARY "idem-form-boundary-7MA4YWxk"
-
 enum action {
     IGNORE,
     GET,
@@ -115,10 +113,10 @@ static bool add_data(struct draft *draft, enum action action, struct slice value
     if (action != DATA_RAW && slice_starts_with(action == FORM ? content : value, "@"))
         return error_set(error, "files named with @ are not read; put the body in the command");
     if (action == FORM) {
-        draft->content_type = "multipart/form-data; boundary=" BOUNDARY;
+        draft->content_type = "multipart/form-data; boundary=" SPEC_BOUNDARY;
         draft->is_multipart = true;
         buffer_format(&draft->body,
-                      "--" BOUNDARY "\r\nContent-Disposition: form-data; name=\"%.*s\"\r\n\r\n"
+                      "--" SPEC_BOUNDARY "\r\nContent-Disposition: form-data; name=\"%.*s\"\r\n\r\n"
                       "%.*s\r\n",
                       SLICE_ARGS(name), SLICE_ARGS(content));
         return true;
@@ -212,7 +210,7 @@ static bool finish(struct draft *draft, struct error *error)
     if (slice_find(origin, '@') < origin.size)
         return error_set(error, "the URL holds a password; give it with -u instead");
     if (draft->is_multipart)
-        buffer_append_text(&draft->body, "--" BOUNDARY "--\r\n");
+        buffer_append_text(&draft->body, "--" SPEC_BOUNDARY "--\r\n");
     struct slice data = arena_copy(draft->arena, buffer_slice(&draft->body));
     bool has_body = draft->content_type && !draft->in_query;
     if (has_body) {

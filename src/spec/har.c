@@ -94,7 +94,10 @@ bool har_read(struct spec *spec, struct slice text, const char *source, struct s
         return false;
     const struct json *entries = json_get(json_get(root, "log"), "entries");
     if (!json_is(entries, JSON_ARRAY))
-        return error_set(error, "%s: it is not a HAR file: there is no log.entries", source);
+        return error_set(error,
+                         "%s: it is not a HAR file: there is no log.entries; export one from the "
+                         "browser's Network tab",
+                         source);
     *chosen = choose_origin(entries, preferred);
     if (!chosen->size)
         return error_set(error, "%s: it has no API requests; record while the page saves something",

@@ -135,7 +135,7 @@ static void read_parameters(struct reader *reader, struct node owner, struct ope
 
 static void add_example(struct reader *reader, struct operation *operation, struct example example)
 {
-    if (!example.fields || operation->example_count == SPEC_MOST_EXAMPLES)
+    if (!example.fields)
         return;
     example.kind = spec_body_kind(example.content_type);
     if (example.kind == BODY_JSON && example.fields->type == JSON_STRING) {
@@ -152,7 +152,10 @@ static void add_example(struct reader *reader, struct operation *operation, stru
     for (size_t i = 0; i < operation->example_count && example.fields; i++)
         if (json_equal(operation->examples[i].fields, example.fields))
             return;
-    *ARENA_PUSH(reader->arena, operation->examples, operation->example_count) = example;
+    if (operation->example_count == SPEC_MOST_EXAMPLES)
+        operation->has_more_examples = true;
+    else
+        *ARENA_PUSH(reader->arena, operation->examples, operation->example_count) = example;
 }
 
 /* Among all of a PATCH's fields, one that sets ("balance") hides one that adds ("credit"), so each
@@ -166,7 +169,7 @@ static void add_single_fields(struct reader *reader, struct operation *operation
     JSON_EACH(field, all)
     {
         if ((field->type != JSON_NUMBER && field->type != JSON_ARRAY) ||
-            operation->example_count == SPEC_MOST_EXAMPLES)
+            operation->has_more_examples)
             continue;
         struct example single = {.name = arena_format(reader->arena, "only %.*s",
                                                       SLICE_ARGS(slice_first(field->name, 80))),
@@ -187,7 +190,7 @@ static void read_media(struct reader *reader, struct node media, struct slice ty
     add_example(reader, operation, example);
     size_t count = 0;
     for (const struct json *named = json_first(json_get(media.value, "examples"));
-         named && count++ < SPEC_MOST_EXAMPLES; named = named->next) {
+         named && count++ <= SPEC_MOST_EXAMPLES; named = named->next) {
         struct node followed = follow(reader, node_beside(media, named));
         example.name = arena_text(reader->arena, slice_first(named->name, 80));
         example.fields = schema_copy_example(&reader->library, json_get(followed.value, "value"));
@@ -197,16 +200,17 @@ static void read_media(struct reader *reader, struct node media, struct slice ty
         return;
 
     struct node schema = node_get(media, "schema");
-    size_t branches = MINIMUM(schema_branch_count(&reader->library, schema), SPEC_MOST_EXAMPLES);
-    for (size_t i = 0; i < branches * 2; i++) {
+    size_t branches =
+        MINIMUM(schema_branch_count(&reader->library, schema), SPEC_MOST_EXAMPLES + 1);
+    for (size_t i = 0; i < branches * 2 && !operation->has_more_examples; i++) {
         const struct json *previous = example.fields;
-        example.is_fallback = i % 2;
+        example.is_minimal = i % 2;
         example.name = arena_format(reader->arena, "schema %zu%s", i / 2 + 1,
-                                    example.is_fallback ? ", required fields" : "");
+                                    example.is_minimal ? ", required fields" : "");
         example.fields = schema_example(&reader->library, schema,
-                                        (struct schema_choices){!example.is_fallback, i / 2});
+                                        (struct schema_choices){!example.is_minimal, i / 2});
         add_example(reader, operation, example);
-        if (example.is_fallback)
+        if (example.is_minimal)
             add_single_fields(reader, operation, example, previous);
     }
 }
@@ -291,9 +295,14 @@ static bool read_path(struct reader *reader, const struct json *written, const c
         return error_set(error, "%s", reader->library.problem);
     base = base_of(reader, json_first(json_get(item.value, "servers")), base);
     for (size_t i = 0; i < COUNT_OF(methods); i++) {
-        struct node described = follow(reader, node_get(item, methods[i][0]));
-        if (!json_is(described.value, JSON_OBJECT))
+        /* Files written by hand have "POST:", or "delete:" with nothing after it. */
+        const struct json *member = json_get(item.value, methods[i][0]);
+        member = member ? member : json_get(item.value, methods[i][1]);
+        if (!member)
             continue;
+        struct node described = follow(reader, node_beside(item, member));
+        if (!described.value)
+            return error_set(error, "%s", reader->library.problem);
         if (reader->spec->count == SPEC_MOST_OPERATIONS)
             return error_set(error, "there are more than %d operations; split the description",
                              SPEC_MOST_OPERATIONS);
@@ -315,8 +324,9 @@ static bool read_paths(struct reader *reader, struct error *error)
     const struct json *root = reader->root.value;
     if (!slice_starts_with(json_text(json_get(root, "openapi")), "3.") &&
         !slice_starts_with(json_text(json_get(root, "swagger")), "2"))
-        return error_set(error, "it is not Swagger 2.0 or OpenAPI 3: expected a member such as "
-                                "\"openapi\": \"3.1.0\" at the top");
+        return error_set(error,
+                         "it is not Swagger 2.0 or OpenAPI 3: expected a member such as "
+                         "\"openapi\": \"3.1.0\" at the top; other requests go in --har or --curl");
     struct slice base_path = slice_first(json_text(json_get(root, "basePath")), SPEC_MOST_PATH);
     const char *base = base_of(reader, json_first(json_get(root, "servers")),
                                arena_text(reader->arena, base_path));

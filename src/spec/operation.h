@@ -10,12 +10,14 @@ enum { SPEC_MOST_OPERATIONS = 5000, SPEC_MOST_EXAMPLES = 8, SPEC_MOST_PATH = 204
 
 /* Stands in made-up text, for the sender to replace with as many letters of its own. */
 #define SPEC_MARK "idemidem"
+/* Between the parts of a multipart body. */
+#define SPEC_BOUNDARY "idem-form-boundary-7MA4YWxk"
 
 enum body_kind { BODY_NONE, BODY_JSON, BODY_FORM, BODY_MULTIPART, BODY_RAW };
 
 struct example {
     const char *name;
-    bool is_fallback; /* worth sending only if the example before it is refused */
+    bool is_minimal; /* the example before it, with only the required fields */
     enum body_kind kind;
     struct slice content_type;
     struct json *fields; /* for JSON, forms and multipart */
@@ -36,7 +38,8 @@ struct operation {
 
     struct example *examples; /* at least one */
     size_t example_count;
-    const char *problem; /* why no request can be made, or NULL */
+    bool has_more_examples; /* than SPEC_MOST_EXAMPLES */
+    const char *problem;    /* why no request can be made, or NULL */
 };
 
 /* Start with {.arena = arena}. Each reader adds to it. */

@@ -25,12 +25,15 @@ static char next(struct walk *walk)
     return c;
 }
 
-/* A character that matches, where 'a' stands for "any small letter". */
-static char read_escape(struct walk *walk)
+/* A character that matches. */
+static char read_escape(struct walk *walk, bool *any_letter)
 {
+    static const char names[] = "dswSDWntr", meanings[] = "1 aaa-\n\t\r";
     char c = next(walk);
     walk->failed |= ascii_is_digit(c) || strchr("pPuxbBk", c) != NULL;
-    return (char)(c == 'd' ? '1' : c == 's' ? ' ' : strchr("wSD", c) ? 'a' : c);
+    const char *name = c ? strchr(names, c) : NULL;
+    *any_letter |= name && meanings[name - names] == 'a';
+    return (char)(name ? meanings[name - names] : c);
 }
 
 static char read_class(struct walk *walk, bool *any_letter)
@@ -40,12 +43,14 @@ static char read_class(struct walk *walk, bool *any_letter)
     char first = 0;
     while (!walk->failed && !take(walk, "]")) {
         char c = next(walk);
-        c = (char)(c == '\\' ? read_escape(walk) : c);
+        c = (char)(c == '\\' ? read_escape(walk, any_letter) : c);
         first = (char)(first ? first : c);
     }
     whole.size -= walk->rest.size;
-    *any_letter = negated || slice_search(whole, SLICE("a-z")) < whole.size ||
-                  slice_search(whole, SLICE("\\w")) < whole.size;
+    bool lists_letters = *any_letter || slice_search(whole, SLICE("a-z")) < whole.size;
+    *any_letter = lists_letters != negated;
+    if (negated && lists_letters)
+        return '-';
     return (char)(*any_letter ? 'a' : first == '0' ? '1' : first);
 }
 
@@ -107,7 +112,7 @@ static void read_alternatives(struct walk *walk, int depth)
         else if (c == '[')
             buffer_append_byte(walk->out, read_class(walk, &any_letter));
         else if (c == '\\')
-            buffer_append_byte(walk->out, read_escape(walk));
+            buffer_append_byte(walk->out, read_escape(walk, &any_letter));
         else if (c != '^' && c != '$')
             buffer_append_byte(walk->out, (char)(any_letter ? 'a' : c));
         repeat(walk, start, any_letter);

@@ -1,12 +1,14 @@
 """`idem check api` gives no pass on partial evidence, and leaves others' resources alone."""
+import collections
 import itertools
 import json
+import random
 import time
 
 import pytest
 
 from support.raw import Certificate
-from support.toy_api import api_fixture, check, verdicts  # noqa: F401
+from support.toy_api import api_fixture, check, results, verdicts  # noqa: F401
 
 PAY = "POST /orders/{id}/pay"
 
@@ -194,3 +196,110 @@ def test_https_needs_an_authority_that_it_trusts(api, idem):
     api.seen.clear()
     done = idem("check", "api", "--url", url, "--openapi", "api.json", status=2)
     assert "certificate" in done.stderr and not api.seen
+
+
+def add_wallet(api, step):
+    """A balance that moves by `step()` whenever it is read. Gives a function that charges it."""
+    wallet = {"balance": 100_000}
+
+    def add(amount):
+        wallet["balance"] += amount
+
+    api.route("GET /wallet")(lambda _: (200, add(step()) or wallet))
+    return lambda: add(-30)
+
+
+@pytest.mark.parametrize("step", [1, 14])
+def test_a_balance_that_moves_on_its_own_does_not_hide_a_second_charge(api, step):
+    charge = add_wallet(api, lambda: step)
+    add_pay(api, lambda *_: charge())
+    assert "~ /balance" in judge_pay(api, status=1)["difference"]
+
+
+@pytest.mark.parametrize("racing, status", [(None, 0), (3, 1)])
+def test_a_balance_that_moves_on_its_own_is_watched_in_races(api, racing, status):
+    charge, gap = add_wallet(api, lambda: 0.25), api.window(racing)
+    add_pay(api, lambda _, order: None if "state" in order else gap() or charge())
+    assert ("at one instant" in judge_pay(api, status=status)["summary"]) == bool(racing)
+
+
+def test_a_balance_too_restless_to_read_is_no_pass(api):
+    chance = random.Random(7)
+    charge = add_wallet(api, lambda: chance.randint(-5000, 5000))
+    add_pay(api, lambda *_: charge())
+    assert "could hide a second charge" in judge_pay(api, status=3)["summary"]
+
+
+def add_lists(api, count):
+    for number in range(count):
+        api.route(f"GET /kind{number}")(lambda _: (200, []))
+
+
+@pytest.mark.parametrize("calls, status", [(range(2, 99), 1), ([2], 0)])
+def test_a_far_effect_of_the_retry_alone_is_found(api, calls, status):
+    fees, counts = [], collections.Counter()
+    add_lists(api, 14)
+    api.route("GET /fees")(lambda _: (200, fees))
+    api.collection("notes", {"text": "first"}, "create read replace")
+
+    def charge_for_repeats(_, order):
+        counts[order["id"]] += 1
+        fees.extend([1] * (counts[order["id"]] in calls))
+
+    add_pay(api, charge_for_repeats)
+    # The PUT goes first, so that the lists are known to be quiet.
+    entry = api.check("--only", "PUT", "--only", PAY, status=status)[PAY]
+    assert entry["verdict"] == ("unsafe" if status else "inconclusive")
+    assert "GET /fees" in entry.get("difference", entry["summary"])
+
+
+def test_a_quiet_list_is_read_three_times_for_each_write(api):
+    add_lists(api, 14)
+    for name in ("notes", "tasks", "links"):
+        api.collection(name, {"text": "first"}, "create read replace")
+    api.check("--only", "PUT", status=0)
+    # The first write also learns that it is quiet.
+    assert sum(each.path == "/kind0" for each in api.seen) == 5 + 3 + 3
+
+
+def test_an_optional_field_that_stops_duplicates_is_also_left_out(api):
+    payments = {}
+    api.route("GET /payments")(lambda _: (200, list(payments.values())))
+    schema = {"required": ["amount"],
+              "properties": {"amount": {"type": "integer"}, "external_ref": {"type": "string"}}}
+
+    @api.route("POST /payments", requestBody={"content": {"application/json": {"schema": schema}}})
+    def pay(request):
+        payments.setdefault(request.fields.get("external_ref", next(api.ids)), request.fields)
+        return 204, None
+
+    trials = api.check(status=1)["POST /payments"]["trials"]
+    assert {row["body"] for row in trials if row["result"] == "broken"} == {
+        "schema 1, required fields"}
+
+
+def test_a_required_request_id_is_new_in_each_trial(api):
+    seen = {}
+    api.route("GET /payments")(lambda _: (200, list(seen)))
+    header = {"in": "header", "name": "X-Request-Id", "required": True,
+              "schema": {"type": "string", "format": "uuid"}}
+    api.route("POST /payments", parameters=[header])(
+        lambda request: (204, seen.setdefault(request.headers["X-Request-Id"])))
+    assert results(api.check(status=0)["POST /payments"], False)["copies at one instant"] == "held"
+
+
+def test_bodies_that_are_not_tried_are_mentioned(api):
+    notes = api.collection("notes", {"text": "first"}, "create read")
+    examples = {str(number): {"value": {"size": number}} for number in range(9)}
+    api.route("PUT /notes/{id}", requestBody={"content": {"application/json": {
+        "examples": examples}}})(lambda request, key: (200, notes[key].update(request.fields)))
+    entry = api.check("--only", "PUT", "--rounds", "1", status=0)["PUT /notes/{id}"]
+    assert any("first 8 bodies" in note for note in entry["notes"])
+
+
+def test_operations_that_were_not_judged_lead_the_last_line(api, idem):
+    api.collection("notes", {"text": "first"}, "create read delete")
+    api.route("DELETE /notes")(None)
+    api.check("--only", "DELETE", status=0)
+    done = idem("check", "api", "--url", api.url, "--openapi", "api.json", "--only", "DELETE")
+    assert done.stdout.splitlines()[-1].startswith("held in part: 1 of 2 operations could not")

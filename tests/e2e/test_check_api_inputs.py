@@ -52,6 +52,24 @@ def test_a_body_is_made_from_its_schema():
     assert body == {"kind": "card", "count": 15, "code": "AAA-11x", "short": "ide", "tags": [1, 1]}
 
 
+@pytest.mark.parametrize("pattern", [r"^\w+$", r"^[^a-z]{2}\W$", r"^[^/]+\n\S{9,}$", r"^[\w-]{3}$"])
+def test_a_text_matches_its_pattern(pattern):
+    assert re.fullmatch(pattern, body_for({"properties": {"a": {"pattern": pattern}}})["a"])
+
+
+def test_operations_as_people_write_them_by_hand():
+    text = "openapi: 3.0.0\npaths:\n  /things:\n    POST: {}\n    get:\n"
+    assert set(planned("--openapi", text)) == {"GET /things", "POST /things"}
+
+
+def test_a_mistyped_parameter_is_named_and_a_plan_is_no_pass(idem):
+    Path("input").write_text("openapi: 3.0.0\npaths: {'/users/{user_id}': {get: {}}}")
+    done = idem("check", "api", "--openapi", "input", "--dry-run", "--param", "userid=1",
+                "--junit", "r.xml")
+    assert "did you mean user_id?" in done.stderr
+    assert ElementTree.parse("r.xml").find("*/testcase/skipped") is not None
+
+
 def test_cycles_and_huge_schemas_end():
     node = {"required": ["name", "next"], "properties": {"name": {"const": 1}, "next": ref("Node")}}
     assert body_for(ref("Node"), Node=node) == {"name": 1}
@@ -125,6 +143,7 @@ def test_curl_commands_as_browsers_and_people_write_them(text):
     ("--har", "{}", "not a HAR file"),
     ("--openapi", "name: other", "not Swagger 2.0 or OpenAPI 3"),
     ("--openapi", "openapi: 3.1.0\npaths: {}", "no operations"),
+    ("--openapi", "openapi: 3.1.0\npaths: {/a: {get: {}, post: {$ref: '#/b'}}}", "cannot follow"),
     ("--openapi", "openapi: 3.1.0\npaths: [\n", "input:3"),
 ])
 def test_bad_input_is_named(idem, tmp_path, option, text, message):
@@ -140,6 +159,10 @@ def test_bad_input_is_named(idem, tmp_path, option, text, message):
     (["--observe", "POST /x"], "'GET /path'"),
     (["--html", "input"], "would overwrite"),
     (["--copies", "1"], "from 2 to"),
+    (["--observe", "GET /notes/{id}"], "no path has a parameter {id}"),
+    (["--only", "POST", "--skip", "POST"], "leave no operation"),
+    (["--curl", "curl -X POST x/notes"], "takes a file"),
+    (["--baseline", "missing"], "--save-baseline"),
 ])
 def test_misuse_is_refused_before_anything_is_sent(api, idem, tmp_path, flags, message):
     (tmp_path / "input").write_text("curl -X POST x/notes")
@@ -221,3 +244,10 @@ def test_no_output_repeats_a_secret(api, idem, tmp_path):
         assert "POST /echoes" in text
         assert not re.findall(f'.*(?:SECRET|{basic[:12]}|cvc.{{1,8}}737).*', text)
     assert len(list(ElementTree.parse("junit").iter("failure"))) == 2
+
+
+def test_secrets_that_overlap_are_left_out_whole(api):
+    api.route("POST /notes")(lambda _: (400, {"error": "acme-prod-TAIL1234 acme-prod-5678END"}))
+    entry = api.check("-H", "X-Tenant: acme-prod", "-H", "X-Api-Key: acme-prod-TAIL1234",
+                      "-H", "X-Token: prod-5678END", status=3)["POST /notes"]
+    assert '"[redacted] [redacted]"' in entry["summary"]

@@ -127,3 +127,26 @@ def test_a_foreign_baseline_is_refused_untouched(api, idem, tmp_path, option, te
                 status=2)
     assert message in done.stderr
     assert (tmp_path / "known.json").read_text() == text and not api.seen
+
+
+def test_a_run_that_judges_nothing_does_not_replace_a_baseline(api, tmp_path):
+    api.collection("notes", {"text": "first"})
+    api.check("--save-baseline", "known.json", status=1)
+    saved = (tmp_path / "known.json").read_text()
+    api.routes = dict.fromkeys(api.routes, lambda *_: (401, {}))
+    api.check("--save-baseline", "known.json", status=3)
+    assert (tmp_path / "known.json").read_text() == saved
+
+
+def test_an_inner_list_that_is_empty_is_no_drift(api, idem):
+    notes, tags = api.collection("notes", {"text": "first"}, "create read"), ["urgent"]
+    api.route("PUT /notes/{id}", {"text": "second"})(lambda request, key: (
+        200, notes[key].update(request.fields) or {"items": [{"tags": tags}], "x" + "é" * 50: 1}))
+    api.route("GET /old")(lambda _: (200, {"a": 1}))
+    api.check("--save-baseline", "known.json", status=1)
+    tags.clear()
+    del api.paths["/old"]
+    api.check("--baseline", "known.json", status=0)
+    done = idem("check", "api", "--url", api.url, "--openapi", "api.json", "--only", "PUT",
+                "--baseline", "known.json")
+    assert "only in the baseline: GET /old\n" in done.stdout
