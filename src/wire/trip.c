@@ -81,7 +81,7 @@ static void send_request(struct wire_trip *trip)
                  .deadline = trip->timeout && !live ? clock_steady() + trip->timeout : 0,
                  .behind = trip->exchange},
         .exchange = live ? trip->exchange : NULL,
-        .delivery = live ? HTTP_RECORD : HTTP_HOLD,
+        .delivery = live ? HTTP_STREAM : HTTP_HOLD,
         .limit = WIRE_LARGEST_BODY,
         .owner = trip,
         .on_done = on_answered,

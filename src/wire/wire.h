@@ -32,7 +32,7 @@ struct wire_trip {
     int64_t delay;   /* for the two delays */
     int64_t timeout; /* for each whole answer; 0 for none */
     /* Optional: the client that sent the request. With no fault, it is answered as the response
-     * comes, so that event streams and WebSockets work. */
+     * comes, so that event streams and WebSockets work, and `answers` has no body. */
     struct http_exchange *exchange;
     void *owner;
     void (*on_done)(struct wire_trip *trip); /* once, and never inside wire_trip_start */
