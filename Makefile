@@ -55,6 +55,7 @@ format:
 install: all
 	@cmake --build build --target idem_shared installables
 	cmake --install build --prefix '$(PREFIX)'
+	@if [ '$(DESTDIR)$(PREFIX)' = /usr/local ] && [ -w /etc ]; then /sbin/ldconfig; fi
 
 package: all
 	@scripts/install-packages package

@@ -74,7 +74,8 @@ static void move_in_sql(struct connection *db, enum move move, const char *name,
         [RENEW] = "UPDATE locks SET expires_at = $1 WHERE name = $2 AND owner = $3",
         [RELEASE] = "UPDATE locks SET expires_at = $1 WHERE name = $2 AND owner = $3",
     };
-    /* In microseconds, since SQLite skips an update that changes nothing. */
+    /* In microseconds, of which the lease is the 60000000 above, since SQLite skips an update that
+     * changes nothing. */
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     char expiry[24];

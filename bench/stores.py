@@ -76,11 +76,12 @@ def peer_of(peers, server, url):
     return "PostgreSQL", "pgbench", functools.partial(pgbench, peers, url)
 
 
-def compare(peers, server, delayed, seconds, rounds):
+def compare(peers, server, delayed, rounds):
     url = distant(peers, server) if delayed else server.url
     idem = through(peers.idem(store=url))
     store, peer, load_peer = peer_of(peers, server, url)
     for label, (mode, keys) in list(LOADS.items())[:1 if delayed else None]:
+        seconds = 2 if mode == "new" and rounds > 1 else 1
         results = measure.interleave(
             {name: with_server_cpu(server, functools.partial(load, mode, seconds, keys))
              for name, load in (("idem", idem), (peer, load_peer))}, rounds)
@@ -94,13 +95,13 @@ def main():
     parser = measure.parser(__doc__)
     parser.add_argument("--stores", nargs="+", choices=SERVERS, default=SERVERS)
     arguments = parser.parse_args()
-    seconds, rounds = (1, 1) if arguments.quick else (2, arguments.rounds)
+    rounds = 1 if arguments.quick else arguments.rounds
     measure.heading("store", "load", "added round trip", "idem keys/s", "peer", "peer keys/s",
                     "ratio", "server µs a key, idem", "server µs a key, peer")
     for name in arguments.stores:
         for delayed in False, True:
             with SERVERS[name]() as server, Peers(arguments.build) as peers:
-                compare(peers, server, delayed, seconds, rounds)
+                compare(peers, server, delayed, rounds)
 
 
 if __name__ == "__main__":

@@ -213,6 +213,13 @@ def test_redlock_needs_a_majority(five, hold):
     assert "cannot reach" in message and "only 2 of 5 servers answered" in message
 
 
+def test_redlock_stores_the_highest_count_on_a_majority(five):
+    five[0].call("SET", "idem:fence:{job}:job", 41)
+    assert next_fence(five) == 42
+    five[0].kill()
+    assert next_fence(five) == 43
+
+
 def test_redlock_passes_over_a_silent_server(five):
     five[0].pause()
     stores = " ".join(server.url for server in five)

@@ -39,6 +39,16 @@ def test_contract_behind_pgbouncer(postgres_url, servers, build):
     run(build / "store_contract", servers(PgBouncer, postgres_url).url)
 
 
+def test_a_statement_that_is_dropped_is_not_prepared_again(postgres_url):
+    act(postgres_url)
+    sql(postgres_url, """
+        CREATE FUNCTION discard() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            EXECUTE 'DEALLOCATE ALL'; RETURN NULL; END $$;
+        CREATE TRIGGER like_a_pooler AFTER INSERT ON idem_store_rows EXECUTE FUNCTION discard()""")
+    answers = act(postgres_url, "done key=a", "done key=b", "done key=c")
+    assert [answer.split()[0] for answer in answers] == ["failed", "written", "written"]
+
+
 @pytest.mark.parametrize("default, used", [("off", "on"), ("remote_apply", "remote_apply")])
 def test_commits_are_synchronous_whatever_the_default(postgres_url, default, used):
     act(postgres_url)

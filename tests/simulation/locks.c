@@ -312,6 +312,9 @@ static void *direct(void *unused)
     world.redis_count = redis_counts[fibers_pick(COUNT_OF(redis_counts))];
     world.clocks_jump = fibers_pick(3) == 0;
     world.mishaps = fibers_pick(25);
+    /* Counters that differ, as after outages, call for the second ballot. */
+    for (size_t i = 0; i < world.redis_count; i++)
+        world.servers[i].counter = fibers_pick(100);
     for (; world.at_work < HOLDERS; world.at_work++) {
         struct holder *holder = &world.holders[world.at_work];
         holder->process.slowness = fibers_pick(10);
