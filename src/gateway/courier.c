@@ -7,9 +7,9 @@
 #include "gateway/courier.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     /* A second connection works while the first waits for the network. */
@@ -44,12 +44,8 @@ static bool take_batch(struct lane *lane, struct errands *batch)
 {
     struct courier *courier = lane->courier;
     pthread_mutex_lock(&courier->mutex);
-    if (STAILQ_EMPTY(&courier->waiting) && !courier->closing) {
-        int64_t pause = MINIMUM(lane->purge_at - clock_steady(), HOUR);
-        int64_t until = (int64_t)(uv_hrtime() / 1000000) + MAXIMUM(pause, 0);
-        struct timespec limit = {until / SECOND, until % SECOND * 1000000};
-        pthread_cond_clockwait(&courier->posted, &courier->mutex, CLOCK_MONOTONIC, &limit);
-    }
+    if (STAILQ_EMPTY(&courier->waiting) && !courier->closing)
+        thread_wait(&courier->posted, &courier->mutex, lane->purge_at);
     STAILQ_INIT(batch);
     size_t count = 0, bytes = 0;
     struct errand *errand = NULL;

@@ -317,8 +317,7 @@ def test_a_success_too_large_to_check_is_not_passed_on(route, upstream, key):
         % (len(body), body)))
     assert proxy.post(key).problem == (502, "unexpected_response")
     assert proxy.post(key and "refused").body == body
-    with proxy.send(key and "chunked").connection.getresponse() as chunked:
-        assert chunked.status == 502
+    assert proxy.post(key and "chunked").problem == (502, "unexpected_response")
     for used in ("k", "chunked") if key else ():
         assert proxy.post_until_settled(used).code == "outcome_unknown"
     assert upstream.count == 3
