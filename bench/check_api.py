@@ -88,11 +88,13 @@ def send_in_turn(server, count):
 
 
 def main():
-    arguments = measure.parser(__doc__).parse_args()
+    parser = measure.parser(__doc__)
+    parser.add_argument("--large", action="store_true", help="also 1,000 operations")
+    arguments = parser.parse_args()
     server = Server(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     measure.heading("operations", "requests", "idem check api", "idem's CPU", "bare requests")
-    for operations in [10] if arguments.quick else [100, 200]:
+    for operations in [10] if arguments.quick else [100, 200] + [1000] * arguments.large:
         with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
             json.dump(describe(operations), file)
             file.flush()

@@ -49,8 +49,8 @@ static bool project(struct differ *differ, enum side side, struct rows *rows, st
     struct row_reader reader = {.rest = content->rows};
     *rows = rows_begin(&differ->spools[side]);
     bool ok = true;
-    for (struct packed_row row; ok && row_reader_next(&reader, &row);) {
-        cells_unpack(row.bytes, all, content->columns.count);
+    for (struct slice row; ok && row_reader_next(&reader, &row);) {
+        cells_unpack(row, all, content->columns.count);
         for (size_t i = 0; i < differ->width; i++)
             differ->chosen[i] = all[places[i]];
         ok = rows_add(rows, cells_pack(&differ->room, differ->chosen, differ->width), error);
@@ -66,8 +66,8 @@ static bool balance_columns(struct differ *differ, const struct rows left[SIDES]
     bool is_tolerant = tolerance_is_given(differ->comparison->tolerance);
     for (enum side side = 0; side < SIDES; side++) {
         struct row_reader reader = {.rest = left[side]};
-        for (struct packed_row row; row_reader_next(&reader, &row);) {
-            cells_unpack(row.bytes, cells, differ->width);
+        for (struct slice row; row_reader_next(&reader, &row);) {
+            cells_unpack(row, cells, differ->width);
             for (size_t i = 0; i < differ->width; i++) {
                 uint64_t hash = cells_pack(&differ->room, &cells[i], 1).hash;
                 balances[i] += side == SIDE_AFTER ? hash : 0 - hash;
@@ -144,8 +144,8 @@ static bool sort_for_pairing(struct differ *differ, struct rows rows, struct sor
     struct buffer key = {0};
     struct row_reader reader = {.rest = rows};
     bool ok = true;
-    for (struct packed_row row; ok && row_reader_next(&reader, &row);) {
-        cells_unpack(row.bytes, cells, differ->width);
+    for (struct slice row; ok && row_reader_next(&reader, &row);) {
+        cells_unpack(row, cells, differ->width);
         size_t count = 0;
         for (size_t i = 0; i < differ->width; i++)
             if (differ->pairs_on[i])
@@ -156,7 +156,7 @@ static bool sort_for_pairing(struct differ *differ, struct rows rows, struct sor
         for (size_t i = 0; i < differ->width; i++)
             if (!differ->pairs_on[i])
                 append_in_order(&key, &cells[i]);
-        ok = sorter_add(sorter, buffer_slice(&key), row.bytes, error);
+        ok = sorter_add(sorter, buffer_slice(&key), row, error);
     }
     buffer_free(&key);
     return row_reader_finish(&reader, error) && ok;

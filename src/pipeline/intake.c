@@ -20,12 +20,25 @@ static void digest(void *argument)
         rest = slice_from(rest, 1);
         size_t size = cells_unpack(rest, cells, width);
         profiles_add(profiles, cells, profiled);
-        ok = rows_add(&rows, packed_row_of(slice_make(rest.data, size)), &intake->failure);
+        struct packed_row row = packed_row_of(slice_make(rest.data, size));
+        struct slice earlier;
+        if (rows.twin && row_reader_next(&intake->twin, &earlier) &&
+            slice_equal(earlier, row.bytes))
+            ok = rows_add_shared(&rows, row.hash, &intake->failure);
+        else
+            ok = rows_add(&rows, row, &intake->failure);
         rest = slice_from(rest, size);
     }
     intake->content->rows = rows;
     intake->failed = !ok;
     free(cells);
+}
+
+void intake_begin(struct intake *intake, struct content *content)
+{
+    *intake = (struct intake){.content = content};
+    if (content->rows.twin)
+        intake->twin.rest = *content->rows.twin;
 }
 
 /* Makes the filled batch the worker's, once it is done with the last. */
@@ -121,5 +134,5 @@ bool intake_finish(struct intake *intake, struct error *error)
     buffer_free(&intake->full);
     if (intake->failed)
         *error = intake->failure;
-    return !intake->failed;
+    return row_reader_finish(&intake->twin, error) && !intake->failed;
 }

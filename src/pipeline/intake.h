@@ -5,7 +5,6 @@
 #include "base/task.h"
 #include "pipeline/snapshot.h"
 
-/* Start with {.content = content}, and leave the content alone until intake_finish. */
 struct intake {
     struct content *content;
     struct buffer filling;
@@ -14,10 +13,13 @@ struct intake {
 
     /* The worker's, on a cache line of their own. */
     _Alignas(64) struct buffer full;
+    struct row_reader twin;
     bool failed;
     struct error failure;
 };
 
+/* Leave the content alone until intake_finish. */
+void intake_begin(struct intake *intake, struct content *content);
 /* As many cells as the content has columns. False means stop: intake_finish says why. */
 bool intake_add(struct intake *intake, const struct cell *cells);
 /* Adds every row of the content's table. */

@@ -1,7 +1,7 @@
 /* Sorting every row is slow, and most comparisons differ in few. So rows that stand at the same
  * place on both sides are dropped first. The hashes of the strays are added to buckets for one side
  * and subtracted for the other. Shared rows cancel, and only the rows of buckets that are not zero
- * are sorted. */
+ * are sorted, and of those only the ones that may have a match. */
 #include "pipeline/residue.h"
 
 #include "base/units.h"
@@ -11,18 +11,28 @@
 
 enum { MOST_BUCKETS = 1 << 22 };
 
+struct bucket {
+    uint64_t sum;
+    uint32_t marks[SIDES]; /* a bit for each row; several may share one */
+};
+
 struct buckets {
-    uint64_t *sums;
+    struct bucket *items;
     size_t mask;
 };
 
-/* About one for each two rows, so that few rows share theirs with one that differs. */
+static uint32_t mark_of(uint64_t hash)
+{
+    return UINT32_C(1) << (hash >> 59);
+}
+
+/* About one for each four rows, so that few rows share theirs with one that differs. */
 static struct buckets buckets_for(int64_t rows)
 {
     size_t count = 1;
-    while (count < MOST_BUCKETS && (int64_t)count < rows / 2)
+    while (count < MOST_BUCKETS && (int64_t)count < rows / 4)
         count *= 2;
-    return (struct buckets){must(calloc(count, sizeof(uint64_t))), count - 1};
+    return (struct buckets){must(calloc(count, sizeof(struct bucket))), count - 1};
 }
 
 struct sorter *residue_sorter(void)
@@ -68,33 +78,41 @@ static bool find_strays(const struct rows rows[SIDES], struct rows strays[SIDES]
     struct row_reader readers[SIDES] = {{.rest = rows[SIDE_BEFORE]}, {.rest = rows[SIDE_AFTER]}};
     bool ok = true;
     for (bool more = true; ok && more;) {
-        struct packed_row row[SIDES];
+        struct slice row[SIDES];
         bool has[SIDES];
         for (enum side side = 0; side < SIDES; side++)
             has[side] = row_reader_next(&readers[side], &row[side]);
         more = has[SIDE_BEFORE] || has[SIDE_AFTER];
-        if (has[SIDE_BEFORE] && has[SIDE_AFTER] && row[SIDE_BEFORE].hash == row[SIDE_AFTER].hash)
+        if (has[SIDE_BEFORE] && has[SIDE_AFTER] && slice_equal(row[SIDE_BEFORE], row[SIDE_AFTER]))
             continue;
         for (enum side side = 0; ok && side < SIDES; side++) {
             if (!has[side])
                 continue;
-            uint64_t hash = row[side].hash;
-            buckets.sums[hash & buckets.mask] += side == SIDE_AFTER ? hash : 0 - hash;
-            ok = rows_add(&strays[side], row[side], error);
+            struct packed_row stray = packed_row_of(row[side]);
+            struct bucket *bucket = &buckets.items[stray.hash & buckets.mask];
+            bucket->sum += side == SIDE_AFTER ? stray.hash : 0 - stray.hash;
+            bucket->marks[side] |= mark_of(stray.hash);
+            ok = rows_add(&strays[side], stray, error);
         }
     }
     ok &= row_reader_finish(&readers[SIDE_BEFORE], error);
     return row_reader_finish(&readers[SIDE_AFTER], error) && ok;
 }
 
-static bool sift(struct rows rows, struct buckets buckets, struct sorter *sorter,
-                 struct error *error)
+/* A row that the other side cannot have goes straight to `left`. */
+static bool sift(struct rows rows, enum side side, struct buckets buckets, struct sorter *sorter,
+                 struct rows *left, struct error *error)
 {
     struct row_reader reader = {.rest = rows};
     bool ok = true;
-    for (struct packed_row row; ok && row_reader_next(&reader, &row);)
-        if (buckets.sums[row.hash & buckets.mask])
-            ok = sorter_add(sorter, slice_make(&row.hash, sizeof row.hash), row.bytes, error);
+    for (struct slice bytes; ok && row_reader_next(&reader, &bytes);) {
+        struct packed_row row = packed_row_of(bytes);
+        const struct bucket *bucket = &buckets.items[row.hash & buckets.mask];
+        if (!(bucket->marks[!side] & mark_of(row.hash)))
+            ok = rows_add(left, row, error);
+        else if (bucket->sum)
+            ok = sorter_add(sorter, slice_make(&row.hash, sizeof row.hash), bytes, error);
+    }
     return row_reader_finish(&reader, error) && ok;
 }
 
@@ -119,9 +137,9 @@ bool residue_find(const struct rows rows[SIDES], struct rows left[SIDES], struct
     struct rows strays[SIDES] = {rows_begin(&spools[SIDE_BEFORE]), rows_begin(&spools[SIDE_AFTER])};
     bool ok = find_strays(rows, strays, buckets, error);
     for (enum side side = 0; side < SIDES; side++) {
-        ok = ok && sift(strays[side], buckets, sorters[side], error);
+        ok = ok && sift(strays[side], side, buckets, sorters[side], &left[side], error);
         spool_free(&spools[side]);
     }
-    free(buckets.sums);
+    free(buckets.items);
     return residue_merge(sorters, ok, keep_unpaired, left, error);
 }

@@ -12,6 +12,7 @@ struct taker {
     struct snapshot *snapshot;
     const struct pipeline_settings *settings;
     enum snapshot_depth depth;
+    const struct snapshot *like;
 };
 
 bool snapshot_connect(const char *location, struct database **database, struct error *error)
@@ -47,24 +48,29 @@ static bool is_ignored(const struct taker *taker, const struct relation *relatio
     return false;
 }
 
-static struct content *begin_content(struct taker *taker, const struct relation *relation)
+static struct content *begin_content(struct taker *taker, const struct relation *relation,
+                                     bool is_file)
 {
     struct snapshot *snapshot = taker->snapshot;
     struct arena *arena = &snapshot->arena;
     struct content *content = ARENA_PUSH(arena, snapshot->contents, snapshot->count);
     content->relation = *relation;
+    content->is_file = is_file;
     content->position = snapshot->count - 1;
     for (size_t i = 0; i < relation->column_count; i++)
         if (!is_ignored(taker, relation, relation->columns[i].name))
             name_list_add(&content->columns, relation->columns[i].name, arena);
     content->profiles = arena_array(arena, content->columns.count + 1, sizeof(struct profile));
     content->rows = rows_begin(taker->depth == SNAPSHOT_ROWS ? &snapshot->spool : NULL);
+    const struct content *earlier = taker->like ? snapshot_find(taker->like, content) : NULL;
+    content->rows.twin = earlier ? &earlier->rows : NULL;
     return content;
 }
 
 static bool read_rows(struct database *database, struct content *content, struct error *error)
 {
-    struct intake intake = {.content = content};
+    struct intake intake;
+    intake_begin(&intake, content);
     bool ok = intake_scan(&intake, database, error);
     return intake_finish(&intake, error) && ok;
 }
@@ -93,7 +99,7 @@ static bool take_tables(struct taker *taker, struct database *database, struct l
     if (!layouts_read(layouts, database, tables, count, error))
         return false;
     for (size_t i = 0; i < count; i++) {
-        struct content *content = begin_content(taker, &tables[i].relation);
+        struct content *content = begin_content(taker, &tables[i].relation, false);
         content->is_watched = is_watched(taker->settings, &content->relation);
         content->schema = tables[i].schema;
         if (!read_rows(database, content, error))
@@ -117,8 +123,10 @@ static bool take_path(struct taker *taker, const char *path, struct error *error
         return true;
     struct relation relation = {.name = path, .label = path, .sql = path, .columns = columns};
     relation.column_count = COUNT_OF(columns);
-    struct intake intake = {.content = begin_content(taker, &relation)};
-    intake.content->is_file = intake.content->is_watched = true;
+    struct content *content = begin_content(taker, &relation, true);
+    content->is_watched = true;
+    struct intake intake;
+    intake_begin(&intake, content);
     bool ok = lines_read(path, take_line, &intake, error);
     return intake_finish(&intake, error) && ok;
 }
@@ -128,8 +136,7 @@ bool snapshot_take(struct snapshot *snapshot, const struct pipeline_settings *se
                    const struct snapshot *like, struct error *error)
 {
     snapshot_free(snapshot);
-    snapshot->spool.twin = like ? &like->spool : NULL;
-    struct taker taker = {.snapshot = snapshot, .settings = settings, .depth = depth};
+    struct taker taker = {.snapshot = snapshot, .settings = settings, .depth = depth, .like = like};
     struct database *database = NULL;
     bool ok = (!location || snapshot_connect(location, &database, error)) &&
               (!database || take_tables(&taker, database, layouts, error));

@@ -39,7 +39,7 @@ enum snapshot_depth {
 bool snapshot_connect(const char *location, struct database **database, struct error *error);
 
 /* `location` may be NULL. Replaces what the snapshot held. `like` is NULL, or an earlier one
- * whose spool is to be this one's twin. */
+ * with rows, to be the twins of this one's. */
 bool snapshot_take(struct snapshot *snapshot, const struct pipeline_settings *settings,
                    const char *location, struct layouts *layouts, enum snapshot_depth depth,
                    const struct snapshot *like, struct error *error);

@@ -7,9 +7,10 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
-#include <xxhash.h>
 
-enum { BLOCK = 256 * KIB, HEADER = sizeof(uint32_t) + sizeof(uint64_t) };
+enum { BLOCK = 256 * KIB, HEADER = sizeof(uint32_t) };
+/* A row's header is its size, or this. */
+#define SHARED UINT32_MAX
 
 const char *spool_folder(void)
 {
@@ -19,7 +20,7 @@ const char *spool_folder(void)
 
 void spool_free(struct spool *spool)
 {
-    if (spool->written > spool->shared)
+    if (spool->written)
         close(spool->descriptor);
     buffer_free(&spool->pending);
     *spool = (struct spool){0};
@@ -36,25 +37,9 @@ static int open_unlinked(void)
     return descriptor;
 }
 
-static bool twin_has_pending(struct spool *spool)
-{
-    size_t size = spool->pending.size;
-    if (!spool->twin || spool->twin->written < spool->shared + (int64_t)size)
-        return false;
-    char *room = must(buffer_reserve(&spool->pending, size));
-    return pread(spool->twin->descriptor, room, size, spool->shared) == (ssize_t)size &&
-           memcmp(room, spool->pending.data, size) == 0;
-}
-
 static bool flush(struct spool *spool, struct error *error)
 {
-    bool has_file = spool->written > spool->shared;
-    if (!has_file && twin_has_pending(spool)) {
-        spool->written = spool->shared += (int64_t)spool->pending.size;
-        buffer_clear(&spool->pending);
-        return true;
-    }
-    if (!has_file)
+    if (!spool->written)
         spool->descriptor = open_unlinked();
     bool ok = spool->descriptor >= 0;
     if (ok) {
@@ -72,7 +57,7 @@ struct rows rows_begin(struct spool *spool)
     return (struct rows){.spool = spool, .start = end, .end = end};
 }
 
-bool rows_add(struct rows *rows, struct packed_row row, struct error *error)
+static bool add(struct rows *rows, struct packed_row row, uint32_t header, struct error *error)
 {
     rows->sum += row.hash;
     if (++rows->count % 4096 == 0 && !interrupt_check(error))
@@ -80,14 +65,23 @@ bool rows_add(struct rows *rows, struct packed_row row, struct error *error)
     if (!rows->spool)
         return true;
     struct buffer *pending = &rows->spool->pending;
-    uint32_t size = (uint32_t)row.bytes.size;
     char *at = must(buffer_reserve(pending, HEADER + row.bytes.size));
-    memcpy(at, &size, sizeof size);
-    memcpy(at + sizeof size, &row.hash, sizeof row.hash);
-    memcpy(at + HEADER, row.bytes.data, size);
+    memcpy(at, &header, HEADER);
+    if (row.bytes.size)
+        memcpy(at + HEADER, row.bytes.data, row.bytes.size);
     pending->size += HEADER + row.bytes.size;
-    rows->end += HEADER + (int64_t)size;
+    rows->end += HEADER + (int64_t)row.bytes.size;
     return pending->size < BLOCK || flush(rows->spool, error);
+}
+
+bool rows_add(struct rows *rows, struct packed_row row, struct error *error)
+{
+    return add(rows, row, (uint32_t)row.bytes.size, error);
+}
+
+bool rows_add_shared(struct rows *rows, uint64_t hash, struct error *error)
+{
+    return add(rows, (struct packed_row){.hash = hash}, SHARED, error);
 }
 
 static bool read_more(struct row_reader *reader)
@@ -99,11 +93,7 @@ static bool read_more(struct row_reader *reader)
     if (rest->start >= spool->written) {
         memcpy(room, spool->pending.data + (rest->start - spool->written), size);
     } else {
-        ssize_t count =
-            rest->start < spool->shared
-                ? pread(spool->twin->descriptor, room,
-                        (size_t)MINIMUM((int64_t)size, spool->shared - rest->start), rest->start)
-                : pread(spool->descriptor, room, size, rest->start - spool->shared);
+        ssize_t count = pread(spool->descriptor, room, size, rest->start);
         if (count <= 0)
             return error_errno(&reader->failure, "cannot read rows back from %s", spool_folder());
         size = (size_t)count;
@@ -125,75 +115,34 @@ static bool have(struct row_reader *reader, size_t size)
     return true;
 }
 
-bool row_reader_next(struct row_reader *reader, struct packed_row *row)
+bool row_reader_next(struct row_reader *reader, struct slice *row)
 {
     uint32_t size;
     if (!have(reader, HEADER))
         return false;
     memcpy(&size, reader->window.data + reader->used, sizeof size);
+    if (reader->rest.twin && !reader->twin) {
+        reader->twin = must(calloc(1, sizeof *reader->twin));
+        reader->twin->rest = *reader->rest.twin;
+    }
+    bool twin_has_one = reader->twin && row_reader_next(reader->twin, row);
+    if (size == SHARED) {
+        reader->used += HEADER;
+        return twin_has_one;
+    }
     if (!have(reader, HEADER + (size_t)size))
         return false;
-    const char *at = reader->window.data + reader->used;
-    memcpy(&row->hash, at + sizeof size, sizeof row->hash);
-    row->bytes = slice_make(at + HEADER, size);
+    *row = slice_make(reader->window.data + reader->used + HEADER, size);
     reader->used += HEADER + (size_t)size;
     return true;
 }
 
 bool row_reader_finish(struct row_reader *reader, struct error *error)
 {
+    bool twin_was_read = !reader->twin || row_reader_finish(reader->twin, error);
+    free(reader->twin);
     buffer_free(&reader->window);
     if (reader->failed)
         *error = reader->failure;
-    return !reader->failed;
-}
-
-void cells_append(struct buffer *out, const struct cell *cells, size_t width)
-{
-    size_t most = 1 + width * (1 + sizeof(int64_t));
-    for (size_t i = 0; i < width; i++)
-        most += cells[i].kind >= CELL_DECIMAL ? cells[i].bytes.size : 0;
-    char *start = must(buffer_reserve(out, most));
-    char *at = start;
-    for (const struct cell *cell = cells; cell < cells + width; cell++) {
-        *at++ = (char)cell->kind;
-        if (cell->kind >= CELL_DECIMAL) {
-            uint32_t size = (uint32_t)cell->bytes.size;
-            at = mempcpy(at, &size, sizeof size);
-            at = size ? mempcpy(at, cell->bytes.data, size) : at;
-        } else if (cell->kind != CELL_NULL) {
-            at = mempcpy(at, &cell->integer, sizeof cell->integer);
-        }
-    }
-    out->size += (size_t)(at - start);
-}
-
-struct packed_row packed_row_of(struct slice bytes)
-{
-    return (struct packed_row){XXH3_64bits(bytes.data, bytes.size), bytes};
-}
-
-struct packed_row cells_pack(struct buffer *room, const struct cell *cells, size_t width)
-{
-    buffer_clear(room);
-    cells_append(room, cells, width);
-    return packed_row_of(slice_make(room->data, room->size));
-}
-
-size_t cells_unpack(struct slice bytes, struct cell *cells, size_t width)
-{
-    const char *at = bytes.data;
-    for (struct cell *cell = cells; cell < cells + width; cell++) {
-        cell->kind = (enum cell_kind) * at++;
-        if (cell->kind >= CELL_DECIMAL) {
-            uint32_t size;
-            memcpy(&size, at, sizeof size);
-            cell->bytes = slice_make(at + sizeof size, size);
-            at += sizeof size + size;
-        } else if (cell->kind != CELL_NULL) {
-            memcpy(&cell->integer, at, sizeof cell->integer);
-            at += sizeof cell->integer;
-        }
-    }
-    return (size_t)(at - bytes.data);
+    return !reader->failed && twin_was_read;
 }
