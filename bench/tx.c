@@ -63,17 +63,16 @@ static void duplicate(const struct turn *turn)
     (turn->tx ? claim_with_idem : claim_by_hand)(turn, turn->own);
 }
 
+#define SET_BY_HAND                                                                                \
+    "INSERT INTO settings AS old VALUES ($1, 1, $2) ON CONFLICT (name) DO UPDATE SET "             \
+    "version = old.version + 1, value = excluded.value WHERE old.value <> excluded.value"
+
 static void set(const struct turn *turn)
 {
     if (turn->tx)
         CHECK(!idem_tx_set(turn->tx, turn->own, idem_text(turn->fresh), NULL));
     else
-        CHECK(SQL(turn->db,
-                  "INSERT INTO settings AS old VALUES ($1, 1, $2) ON CONFLICT (name) DO UPDATE SET "
-                  "version = old.version + 1, value = excluded.value "
-                  "WHERE old.value <> excluded.value",
-                  TEXT(turn->own), BLOB(slice_of(turn->fresh)))
-                  .rows);
+        CHECK(SQL(turn->db, SET_BY_HAND, TEXT(turn->own), BLOB(slice_of(turn->fresh))).rows);
 }
 
 static bool change(void *context, const idem_result *current, idem_result *next)
@@ -119,7 +118,7 @@ static void decide(const struct turn *turn)
     }
     SQL(turn->db, "INSERT INTO events VALUES ($1, $2, NULL, $3) ON CONFLICT DO NOTHING",
         TEXT(turn->own), TEXT(turn->fresh), BLOB(slice_of(turn->fresh)));
-    set(turn);
+    SQL(turn->db, SET_BY_HAND " RETURNING version", TEXT(turn->own), BLOB(slice_of(turn->fresh)));
     SQL(turn->db, "UPDATE events SET position = $1 WHERE subject = $2 AND id = $3",
         TEXT(turn->digits), TEXT(turn->own), TEXT(turn->fresh));
     CHECK(SQL(turn->db, "SELECT decision FROM events WHERE subject = $1 AND position = $2",
