@@ -114,10 +114,12 @@ static bool is_recent_text(struct slice bytes, int64_t since)
 bool profile_is_load_time(const struct profile *profile, int64_t since)
 {
     const struct extreme *latest = &profile->greatest;
-    if (latest->cell.kind == CELL_TEXT)
+    /* SQLite's strftime('%s') gives its digits as text. */
+    int64_t digits = 0;
+    if (latest->cell.kind == CELL_TEXT && !slice_to_integer(latest->cell.bytes, &digits))
         return is_recent_text(latest->cell.bytes, since);
     const long double julian_1970 = 2440587.5L;
-    long double number = latest->number;
+    long double number = digits ? (long double)digits : latest->number;
     return is_recent(number * SECOND, since) || is_recent(number, since) ||
            is_recent(number / 1e3L, since) || is_recent(number / 1e6L, since) ||
            is_recent((number - julian_1970) * DAY, since);

@@ -1,6 +1,7 @@
 #include "pipeline/rerun.h"
 
 #include "base/clock.h"
+#include "base/escape.h"
 #include "pipeline/findings.h"
 
 static const struct wording wording = {{"added", "changed", "deleted"}, {"run 1", "run 2"}};
@@ -50,6 +51,13 @@ bool rerun_wrote(const struct rerun *rerun)
            snapshot_rows_differ(&rerun->states[MOMENT_FIRST], &rerun->states[MOMENT_SECOND]);
 }
 
+static const char *as_word(const char *text, struct arena *arena)
+{
+    struct buffer word = {0};
+    escape_shell(&word, slice_of(text));
+    return arena_take(arena, &word).data;
+}
+
 static void add_hints(const struct trial *trial, struct report_entry *entry,
                       const struct content *content, const struct difference *difference)
 {
@@ -58,14 +66,15 @@ static void add_hints(const struct trial *trial, struct report_entry *entry,
         const char *name = difference->columns.items[i];
         const struct profile *profile = &content->profiles[name_list_find(content->columns, name)];
         if (difference->changes_by_column[i] && profile_is_load_time(profile, trial->started))
-            report_note(entry, "%s looks like a load time; if it may differ, pass --ignore %s.%s",
-                        name, table, name);
+            report_note(entry, "%s looks like a load time; if it may differ, pass --ignore %s",
+                        name,
+                        as_word(arena_format(trial->arena, "%s.%s", table, name), trial->arena));
     }
     if (difference->counts[CHANGE_ADDED] && !difference->counts[CHANGE_DELETED])
         report_note(entry,
                     "Each run appends. Write by key, or replace what the run covers; if this is a"
                     " log of runs, pass --ignore %s",
-                    table);
+                    as_word(table, trial->arena));
 }
 
 static int64_t row_count(const struct content *content)

@@ -35,13 +35,15 @@ static const char *const style[] = {
     "text-align:center;white-space:nowrap}",
     ".entries{border:1px solid var(--line);border-radius:10px;background:var(--card)}",
     ".entries:empty{display:none}.entries>*+*{border-top:1px solid var(--line)}",
-    ".row{display:grid;grid-template-columns:7rem minmax(0,2fr) minmax(0,3fr) 1rem;gap:.2rem 1rem;"
+    ".row{display:grid;grid-template-columns:7rem minmax(0,5fr) minmax(0,6fr) 1rem;gap:.2rem 1rem;"
     "align-items:baseline;padding:.6rem 1rem}",
     ".title{font-weight:600}.pass .says{color:var(--soft)}",
     "summary{cursor:pointer}summary::-webkit-details-marker{display:none}",
     "summary::after{content:'+';color:var(--soft)}[open]>summary::after{content:'\\2212'}",
     ".body{padding:0 1rem 1rem 9rem}.body p{margin:.3rem 0;white-space:pre-wrap}",
     "h3{margin:.9rem 0 .3rem;color:var(--soft);font-size:13px}",
+    ".body summary{display:block}summary h3{display:inline-block;margin-right:.5rem}",
+    "td:last-child{white-space:pre-wrap;min-width:8rem}",
     "pre,.scroll{margin:0;overflow-x:auto;border:1px solid var(--line);border-radius:6px}",
     "pre{padding:.6rem .8rem;background:var(--well)}pre span{color:var(--tone)}",
     "table{width:100%;border-collapse:collapse;overflow-wrap:normal}",
@@ -94,9 +96,14 @@ static void escape_diff(struct buffer *out, struct slice text)
 
 static void put_block(struct buffer *out, const struct report_block *block)
 {
-    put(out, block->report, "<h3>", block->caption, "</h3>\n");
+    /* A long table is folded, or it would push the next failure out of sight. */
+    enum { MOST_OPEN_ROWS = 12 };
+    bool is_folded = block->cell_count > MOST_OPEN_ROWS * block->width;
+    put(out, block->report, is_folded ? "<details><summary><h3>" : "<h3>", block->caption,
+        is_folded ? "</h3></summary>\n" : "</h3>\n");
     if (block->kind == BLOCK_TABLE) {
         put_table(out, block);
+        buffer_append_text(out, is_folded ? "</details>\n" : "");
         return;
     }
     buffer_append_text(out, "<pre tabindex=\"0\">");
@@ -158,7 +165,9 @@ void report_as_html(struct buffer *out, const struct report *report)
     buffer_append_text(out, "</dl></header>\n<main>");
     put_result(out, report);
     buffer_append_text(out, "<div class=\"entries\">");
-    for (size_t i = 0; i < report->entry_count; i++)
-        put_entry(out, report->entries[i]);
+    for (int status = REPORT_FAIL; status >= REPORT_PASS; status--)
+        for (size_t i = 0; i < report->entry_count; i++)
+            if ((int)report->entries[i]->status == status)
+                put_entry(out, report->entries[i]);
     buffer_append_text(out, "</div></main>\n</html>\n");
 }

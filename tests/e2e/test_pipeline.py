@@ -97,6 +97,12 @@ def test_a_load_time_is_named_and_can_be_ignored(any_db):
     any_db.check("--ignore", "orders.loaded", "--", *job, status=0)
 
 
+def test_seconds_as_text_are_a_load_time_too(db):
+    db.execute('CREATE TABLE t ("loaded at")')
+    job = db.job("DELETE FROM t; INSERT INTO t VALUES (strftime('%s'));")
+    assert "--ignore 't.loaded at'" in db.check("--", *job, status=1).entry("t")["notes"][0]
+
+
 @pytest.mark.parametrize("tolerance, status", [("0.01", 0), ("0.009", 1), ("1%", 0), ("0.01%", 1)])
 def test_tolerance(db, tolerance, status):
     db.execute("CREATE TABLE t (name, x); INSERT INTO t VALUES ('a', 1.0), ('a', 5.0), ('b', 9.0)")
