@@ -62,10 +62,12 @@ static void add_hints(const struct trial *trial, struct report_entry *entry,
                       const struct content *content, const struct difference *difference)
 {
     const char *table = content->relation.label;
+    bool were_replaced = difference->counts[CHANGE_ADDED] && difference->counts[CHANGE_DELETED];
     for (size_t i = 0; i < difference->columns.count; i++) {
         const char *name = difference->columns.items[i];
         const struct profile *profile = &content->profiles[name_list_find(content->columns, name)];
-        if (difference->changes_by_column[i] && profile_is_load_time(profile, trial->started))
+        if ((difference->changes_by_column[i] || were_replaced) &&
+            profile_is_load_time(profile, trial->started))
             report_note(entry, "%s looks like a load time; if it may differ, pass --ignore %s",
                         name,
                         as_word(arena_format(trial->arena, "%s.%s", table, name), trial->arena));

@@ -98,7 +98,8 @@ static void put_block(struct buffer *out, const struct report_block *block)
 {
     /* A long table is folded, or it would push the next failure out of sight. */
     enum { MOST_OPEN_ROWS = 12 };
-    bool is_folded = block->cell_count > MOST_OPEN_ROWS * block->width;
+    bool is_folded =
+        block->kind == BLOCK_TABLE && block->cell_count / block->width > MOST_OPEN_ROWS;
     put(out, block->report, is_folded ? "<details><summary><h3>" : "<h3>", block->caption,
         is_folded ? "</h3></summary>\n" : "</h3>\n");
     if (block->kind == BLOCK_TABLE) {
