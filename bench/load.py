@@ -4,6 +4,7 @@
 Each peer does the same job: it keeps the newest row of each key, and writes only what changed.
 """
 import contextlib
+import csv
 import functools
 import itertools
 import json
@@ -24,7 +25,7 @@ ORDERS = {"order_id": "bigint", "customer": "text", "status": "text", "quantity"
 STATUSES = ("new", "paid", "packed", "shipped", "returned")
 
 
-def orders(count, seed=1, text_keys=False):
+def orders(count, seed=1, text_keys=False, year=2026):
     """Random keys, of which one in ten is a repeat."""
     bits = random.Random(seed).getrandbits
     for line in range(count):
@@ -33,52 +34,61 @@ def orders(count, seed=1, text_keys=False):
         x = bits(64)
         yield (f"{key * 0x9E3779B97F4A7C15F39CC061 % 2**96:024x}" if text_keys else key,
                f"user{x % 900000}@example.com", STATUSES[x % 5], x % 19 + 1, x % 99991 / 100,
-               f"2026-{x % 11 + 1:02}-{x % 27 + 1:02}T{x % 23:02}:{x % 59:02}:{x % 53:02}Z")
+               f"{year}-{x % 11 + 1:02}-{x % 27 + 1:02}T{x % 23:02}:{x % 59:02}:{x % 53:02}Z")
 
 
 class Job:
     """One input, and the SQL with which the peers load it."""
 
-    def __init__(self, path, rows, columns=ORDERS, key="order_id"):
-        self.path, self.columns, self.key = path, columns, key
+    def __init__(self, path, rows, columns=ORDERS, key="order_id", mode="upsert"):
+        self.path, self.columns, self.key, self.mode = path, columns, key, mode
         self.source = [path]
         self.read = [f".import --csv --skip 1 --schema temp {path} staged"]
+        self.select = "SELECT * FROM staged WHERE true"
         if rows is not None:
             with open(path, "w") as file:
-                file.write(",".join(columns) + "\n")
-                file.writelines(",".join(map(str, row)) + "\n" for row in rows)
+                csv.writer(file, lineterminator="\n").writerows(itertools.chain([columns], rows))
 
     def definitions(self, **spellings):
         return ", ".join(f"{name} {spellings.get(kind, kind)}" for name,
                          kind in self.columns.items())
 
-    def upsert(self, select):
+    def writes(self, select):
         others = [name for name in self.columns if name not in self.key.split(",")]
         old, new = (", ".join(f"{table}.{name}" for name in others) for table in ("t", "excluded"))
-        return (f"INSERT INTO t {select} ON CONFLICT ({self.key}) "
-                f"DO UPDATE SET ({', '.join(others)}) = ({new}) "
-                f"WHERE excluded.updated_at >= t.updated_at AND ({old}) IS DISTINCT FROM ({new});")
+        action = "NOTHING" if self.mode == "insert" else (
+            f"UPDATE SET ({', '.join(others)}) = ({new}) "
+            f"WHERE excluded.updated_at >= t.updated_at AND ({old}) IS DISTINCT FROM ({new})")
+        lacking = (f"DELETE FROM t WHERE {self.key} IN "
+                   f"(SELECT {self.key} FROM t EXCEPT SELECT {self.key} FROM staged)")
+        deletion = {"replace": f"{lacking};",
+                    "partition": f"{lacking} AND status IN (SELECT status FROM staged);"}
+        return (f"{deletion.get(self.mode, '')} "
+                f"INSERT INTO t {select} ON CONFLICT ({self.key}) DO {action};")
 
     def idem(self, build, into):
         return [build / "idem", "load", *self.source, "--into", into, "--table", "t",
-                "--key", self.key, "--order-by", "updated_at"]
+                "--key", self.key, "--order-by", "updated_at", "--mode", self.mode,
+                *(["--partition", "status"] if self.mode == "partition" else [])]
 
-    def shell(self, into, select="SELECT * FROM staged WHERE true"):
-        columns = self.definitions(bigint="integer")
-        return ["sqlite3", "-bail", into,
-                f"CREATE TABLE IF NOT EXISTS t ({columns}, PRIMARY KEY ({self.key}));",
-                f"CREATE TEMP TABLE staged ({columns});", *self.read, self.upsert(select)]
+    def create(self, **spellings):
+        return (f"CREATE TABLE IF NOT EXISTS t "
+                f"({self.definitions(**spellings)}, PRIMARY KEY ({self.key}));")
+
+    def shell(self, into):
+        return ["sqlite3", "-bail", into, self.create(bigint="integer"),
+                f"CREATE TEMP TABLE staged ({self.definitions(bigint='integer')});", *self.read,
+                f"BEGIN; {self.writes(self.select)} COMMIT;"]
 
     def newest(self, table):
         return (f"SELECT DISTINCT ON ({self.key}) * FROM {table} "
                 f"ORDER BY {self.key}, updated_at DESC")
 
     def psql(self, url):
-        columns = self.definitions().replace("updated_at text", "updated_at timestamptz")
-        commands = (f"CREATE TABLE IF NOT EXISTS t ({columns}, PRIMARY KEY ({self.key}))",
-                    f"CREATE TEMP TABLE staged ({columns})",
+        commands = (self.create(), f"CREATE TEMP TABLE staged ({self.definitions()})",
                     f"\\copy staged FROM '{self.path}' CSV HEADER",
-                    self.upsert(self.newest("staged")))
+                    self.writes(self.newest("staged")))
+        commands = [each.replace("updated_at text", "updated_at timestamptz") for each in commands]
         return ["psql", "-X1q", "-v", "ON_ERROR_STOP=1", url,
                 *(f"--command={each}" for each in commands)]
 
@@ -121,62 +131,102 @@ def summary(path):
 
 def report(shape, peer, ours, theirs):
     for step in theirs:
-        measure.row(f"{shape}, {step}", peer, f"{ours[step]:.3f}", f"{theirs[step]:.3f}",
-                    f"{theirs[step] / ours[step]:.1f}x")
+        if step != "memory":
+            measure.row(f"{shape}, {step}", peer, f"{ours[step]:.3f}", f"{theirs[step]:.3f}",
+                        f"{theirs[step] / ours[step]:.1f}x")
 
 
-def beside_shell(build, rounds, shape, job, **shell):
-    times = measure.interleave({"idem": lambda: twice(job.idem(build, fresh("idem.db"))),
-                                "shell": lambda: twice(job.shell(fresh("shell.db"), **shell))},
-                               rounds)
+def story(words, job, later):
+    """Loads `job` twice, and then each job of the dict `later`. `words` gives a job's command."""
+    return {**twice(words(job)), **{step: run(words(each))[0] for step, each in later.items()}}
+
+
+def beside_shell(build, rounds, shape, job, later={}, schema=None):
+    def load(path, words):
+        fresh(path)
+        if schema:
+            measure.seconds("sqlite3", path, schema)
+        return story(lambda each: words(each, path), job, later)
+
+    times = measure.interleave(
+        {"idem": lambda: load("idem.db", lambda each, path: each.idem(build, path)),
+         "shell": lambda: load("shell.db", Job.shell)}, rounds)
     assert summary("idem.db") == summary("shell.db")
-    del times["shell"]["memory"]
     report(shape, "sqlite3", times["idem"], times["shell"])
     return times["idem"]
 
 
-def beside_psql(build, rounds, shape, job):
-    summaries = set()
-
-    def load(words):
-        with server.database() as url:
-            times = twice(words(url))
-            summaries.add(servers.sql(url, SUMMARY)[0])
-        del times["memory"]
-        return times
-
-    with servers.Postgres(fsync="on", shared_buffers="256MB", max_wal_size="4GB") as server:
-        times = measure.interleave({"idem": lambda: load(functools.partial(job.idem, build)),
-                                    "psql": lambda: load(job.psql)}, rounds)
-    assert len(summaries) == 1
-    report(f"{shape} into PostgreSQL", "psql", times["idem"], times["psql"])
-
-
-def small_loads(build, rounds, shape):
-    """Adds 1,000 new rows at a time to idem.db and to a copy of it."""
-    shutil.copy("idem.db", "shell.db")
+def small_loads(rounds, shape, peer, ours, theirs):
+    """Adds 1,000 new rows at a time. `ours` and `theirs` give a job's command."""
     os.sync()
-    samples = []
-    for seed in range(2, 2 + 3 * rounds):
-        job = Job("small.csv", orders(1000, seed))
-        ours, theirs = twice(job.idem(build, "idem.db")), twice(job.shell("shell.db"))
-        del theirs["memory"]
-        samples.append({"idem": ours, "shell": theirs})
-    report(f"1,000 rows into {shape}", "sqlite3", *measure.median(samples).values())
+    jobs = (Job("small.csv", orders(1000, seed)) for seed in range(2, 2 + 3 * rounds))
+    samples = [{"idem": twice(ours(job)), "peer": twice(theirs(job))} for job in jobs]
+    report(f"1,000 rows into {shape}", peer, *measure.median(samples).values())
 
 
-def other_shapes(build, count):
+def small_sqlite_loads(build, rounds, shape):
+    shutil.copy("idem.db", "shell.db")
+    small_loads(rounds, shape, "sqlite3", lambda job: job.idem(build, "idem.db"),
+                lambda job: job.shell("shell.db"))
+
+
+@contextlib.contextmanager
+def beside_psql(build, server, shape, job, later={}):
+    """Gives the URLs of idem's database and of psql's, both loaded."""
+    with server.database() as ours, server.database() as theirs:
+        times = (story(lambda each: each.idem(build, ours), job, later),
+                 story(lambda each: each.psql(theirs), job, later))
+        assert servers.sql(ours, SUMMARY) == servers.sql(theirs, SUMMARY)
+        report(f"{shape} into PostgreSQL", "psql", *times)
+        yield ours, theirs
+
+
+def changes(count):
+    """What may follow a load of orders(count)."""
+    rows = list({row[0]: row for row in orders(count, year=2027)}.values())
+    return {
+        "all changed": Job("changed.csv", rows),
+        "replaced, less a tenth": Job("fewer.csv", rows[count // 10:], mode="replace"),
+        "a fifth as a partition":
+            Job("part.csv", (row for row in rows[count // 5:] if row[2] == "paid"),
+                mode="partition"),
+        "--mode insert": Job("changed.csv", None, mode="insert"),
+    }
+
+
+def postgres_shapes(build, rounds, job, count):
+    with servers.Postgres(fsync="on", shared_buffers="256MB", max_wal_size="4GB") as server:
+        with beside_psql(build, server, f"{count:,} rows", job) as (ours, theirs):
+            small_loads(rounds, f"{count:,} in PostgreSQL", "psql",
+                        lambda each: each.idem(build, ours), lambda each: each.psql(theirs))
+        count //= 8
+        with beside_psql(build, server, f"{count:,} rows", Job("other.csv", orders(count)),
+                         changes(count)) as (source, _):
+            job = Job(None, None)
+            job.source = ["--from", source, "--query", "SELECT * FROM t"]
+            job.read = [f".import --csv --schema temp '|psql -X {source} "
+                        '-c "COPY t TO STDOUT CSV"\' staged']
+            count = servers.sql(source, SUMMARY)[0][0]
+            beside_shell(build, 1, f"{count:,} rows from PostgreSQL", job)
+
+
+def file_shapes(build, count):
     compare = functools.partial(beside_shell, build, 1)
     job = Job("other.csv", orders(count, text_keys=True), {**ORDERS, "order_id": "text"})
     compare(f"{count:,} text keys", job)
-    compare(f"{count:,} composite keys", Job("other.csv", orders(count), key="status,order_id"))
+    compare(f"{count:,} sorted rows", Job("other.csv", sorted(orders(count))))
 
     wide = {**ORDERS, **{f"c{n}": ("bigint", "text")[n % 2] for n in range(194)}}
-    rows = (row + tuple(itertools.islice(itertools.cycle((row[3], row[2])), 194))
-            for row in orders(count // 20))
+    rows = (row + (row[3], row[2]) * 97 for row in orders(count // 20))
     compare(f"{count // 20:,} rows of 200 columns", Job("other.csv", rows, wide))
+    rows = (row + (f'Dear {row[1]},\nyour "order" is {row[2]}, and all is well.\n' * 30,)
+            for row in orders(count // 20))
+    compare(f"{count // 20:,} rows with 2 KB of quoted lines",
+            Job("other.csv", rows, {**ORDERS, "letter": "text"}))
 
-    job = Job("other.csv", orders(count))
+    job = Job("other.csv", orders(count), key="status,order_id")
+    compare(f"{count:,} composite keys", job)
+    job = Job("other.csv", None)
     measure.seconds("gzip", "-f1", "other.csv")
     job.source = ["other.csv.gz"]
     job.read = [job.read[0].replace("other.csv", "'|gzip -dc other.csv.gz'")]
@@ -188,21 +238,34 @@ def other_shapes(build, count):
     job.read = ["CREATE TEMP TABLE lines (line);", ".mode ascii", '.separator "\\t" "\\n"',
                 ".import --schema temp other.jsonl lines"]
     members = ", ".join(f"line ->> '{name}'" for name in ORDERS)
-    compare(f"{count:,} rows of JSON Lines", job, select=f"SELECT {members} FROM lines WHERE true")
+    job.select = f"SELECT {members} FROM lines WHERE true"
+    compare(f"{count:,} rows of JSON Lines", job)
 
+
+def table_shapes(build, count):
+    compare = functools.partial(beside_shell, build, 1)
+    job = Job(None, None)
     with contextlib.closing(sqlite3.connect("source.db")) as db, db:
         db.execute(f"CREATE TABLE src ({job.definitions()})")
         db.executemany("INSERT INTO src VALUES (?, ?, ?, ?, ?, ?)", orders(count))
-    job = Job(None, None)
     job.source = ["--from", "source.db", "--query", "SELECT * FROM src"]
     job.read = ["ATTACH 'source.db' AS source;"]
-    compare(f"{count:,} rows of a query", job, select="SELECT * FROM src WHERE true")
+    job.select = "SELECT * FROM src WHERE true"
+    compare(f"{count:,} rows of a query", job)
+
+    job = Job("other.csv", orders(count))
+    compare(f"{count:,} rows", job, changes(count))
+    count //= 2
+    compare(f"{count:,} rows with two more indexes", Job("other.csv", orders(count)),
+            schema=job.create(bigint="integer")
+            + "CREATE INDEX a ON t (customer); CREATE INDEX b ON t (updated_at)")
 
 
 def main():
     parser = measure.parser(__doc__)
-    parser.add_argument("--parts", default="sqlite,postgres,shapes",
-                        help="of sqlite, postgres, shapes and huge (20 million rows, 8 GB of disk)")
+    parser.add_argument("--parts", default="sqlite,postgres,files,tables",
+                        help="of sqlite, postgres, files, tables and huge "
+                        "(20 million rows, 8 GB of disk)")
     arguments = parser.parse_args()
     build, rounds, parts = arguments.build, arguments.rounds, arguments.parts.split(",")
     count = 10_000 if arguments.quick else 2_000_000
@@ -211,24 +274,26 @@ def main():
     with tempfile.TemporaryDirectory(dir=build) as folder:
         os.chdir(folder)
         measure.heading("load", "peer", "idem, s", "peer, s", "speed-up")
-        job = Job("orders.csv", orders(count))
+        job = Job("orders.csv", orders(count) if set(parts) - {"files", "tables"} else None)
         if "sqlite" in parts:
             ours = beside_shell(build, rounds, f"{count:,} rows", job)
             notes.append(f"{count:,} rows are {os.path.getsize(job.path) / 1e6:.0f} MB; "
                          f"idem took {ours['memory']:.0f} MB of memory.")
-            small_loads(build, rounds, f"{count:,}")
+            small_sqlite_loads(build, rounds, f"{count:,}")
             if shutil.which("duckdb"):
                 theirs = measure.median([run(job.duckdb(fresh("duck.db")))[0]
                                          for _ in range(rounds)])
                 report(f"{count:,} rows", "DuckDB", ours, {"first load": theirs})
         if "postgres" in parts:
-            beside_psql(build, 1, f"{count:,} rows", job)
-        if "shapes" in parts:
-            other_shapes(build, count // 4)
+            postgres_shapes(build, rounds, job, count)
+        if "files" in parts:
+            file_shapes(build, count // 4)
+        if "tables" in parts:
+            table_shapes(build, count // 4)
         if "huge" in parts:
             base = twice(job.idem(build, fresh("idem.db")))
             huge = twice(Job("huge.csv", orders(10 * count)).idem(build, fresh("idem.db")))
-            small_loads(build, rounds, f"{10 * count:,}")
+            small_sqlite_loads(build, rounds, f"{10 * count:,}")
             notes += [f"{10 * count:,} rows, {step}: {huge[step]:.1f} s, "
                       f"{huge[step] / base[step]:.1f} times as long as {count:,}, "
                       f"in {huge['memory']:.0f} MB."

@@ -3,8 +3,11 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/command.h"
+#include "load/files.h"
+#include "table/database.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #define AT(field) offsetof(struct load_settings, field)
@@ -61,12 +64,22 @@ static const char *find_source_misuse(const struct invocation *invocation)
         return "name the database with --into";
     if (!settings->table || !*settings->table)
         return "name the table with --table";
+    if (slice_is_fold(slice_of(settings->table), "_idem_state") ||
+        slice_is_fold(slice_of(settings->table), "_idem_deleted"))
+        return "idem keeps its own notes in that table; choose another --table";
+    if (format_of_name(settings->into) && !database_is_postgres(settings->into) &&
+        access(settings->into, F_OK) != 0)
+        return "--into takes a database, such as shop.db; idem load writes no CSV or JSON";
     if (settings->query && invocation->operand_count > 0)
         return "give files or --query, not both";
     if (settings->query && !settings->from)
         return "--query needs --from, the database to ask";
-    if (!settings->query && invocation->operand_count == 0 && settings->from)
-        return "--from needs --query";
+    if (settings->query && !strpbrk(settings->query, " \t\n(*"))
+        return "--query takes SQL, in quotes: --query 'SELECT * FROM orders'";
+    if (!settings->query && settings->from &&
+        (invocation->operand_count == 0 || !getenv("IDEM_FROM")))
+        return "--from names a database, and needs --query 'SELECT ...'; files to load take no "
+               "option";
     if (!settings->query && invocation->operand_count == 0 && isatty(STDIN_FILENO))
         return "name the files to load, or pipe them in";
     if (settings->cursor && !settings->query)

@@ -88,7 +88,8 @@ static enum problem number_for_postgres(const struct number *number, const struc
         return number_to_integer(number, &integer) ? give_integer(cell, integer) : NOT_WHOLE;
     bool fits = type->is_chosen;
     if (!fits && type->kind == TYPE_REAL)
-        fits = type->is_single ? number_fits_float(number) : number_to_real(number, &real);
+        fits =
+            type->size == sizeof(float) ? number_fits_float(number) : number_to_real(number, &real);
     else if (!fits)
         fits = !type->has_limit || type->wider ||
                number->digits - number->magnitude <= type->limit || number->digits == 0;

@@ -4,7 +4,7 @@
 #include "load/field.h"
 #include "load/number.h"
 #include "load/problem.h"
-#include "table/database.h"
+#include "table/cell.h"
 
 struct converter {
     struct notation notation;
@@ -37,6 +37,11 @@ static inline bool convert_at_once(const struct converter *converter, const stru
         cell->bytes.size = field->bytes.size;
         return type->on_postgres ? field->kind == FIELD_BARE && !type->has_limit
                                  : field->kind < FIELD_BLOB;
+    }
+    if (field->kind == FIELD_INTEGER && type->kind == TYPE_INTEGER) {
+        cell->kind = CELL_INTEGER;
+        cell->integer = field_integer(*field);
+        return true;
     }
     if (field->kind > FIELD_NUMBER || converter->notation.decimal_mark == MARK_COMMA ||
         !number_is_short(field->bytes, &number))

@@ -4,43 +4,58 @@
 
 #include <endian.h>
 
-#define EVERY_BYTE (UINT64_MAX / 255)
+typedef char bytes16 __attribute__((vector_size(16)));
 
-/* The lowest bit that is set lies in the first byte of `word` that equals `byte`. */
-static inline uint64_t matches(uint64_t word, char byte)
+/* Finds the bytes that can end a field, 32 at a time. Short fields then take no reading at all. */
+struct scanner {
+    const char *block;
+    uint32_t marks; /* a bit for each such byte of the block that is yet to be given out */
+    char wanted;    /* besides the line ends */
+};
+
+enum { BLOCK_SIZE = 32 };
+
+static inline uint32_t mark_half(const char *at, char wanted)
 {
-    uint64_t difference = word ^ (EVERY_BYTE * (unsigned char)byte);
-    return (difference - EVERY_BYTE) & ~difference & (EVERY_BYTE << 7);
+    const uint64_t high_bits = UINT64_C(0x8080808080808080);
+    const uint64_t gather = UINT64_C(0x0002040810204081);
+    bytes16 bytes;
+    memcpy(&bytes, at, sizeof bytes);
+    bytes = (bytes16)((bytes == wanted) | (bytes == '\n') | (bytes == '\r'));
+    uint64_t words[2];
+    memcpy(words, &bytes, sizeof words);
+    return (uint32_t)((le64toh(words[0]) & high_bits) * gather >> 56 |
+                      (le64toh(words[1]) & high_bits) * gather >> 56 << 8);
 }
 
-static inline const char *find_field_end(const char *at, char delimiter)
+static inline struct scanner scan_from(const char *at, char wanted)
 {
-    for (;; at += sizeof(uint64_t)) {
-        uint64_t word;
-        memcpy(&word, at, sizeof word);
-        word = le64toh(word);
-        uint64_t found = matches(word, delimiter) | matches(word, '\n') | matches(word, '\r');
-        if (found)
-            return at + __builtin_ctzll(found) / 8;
-    }
+    return (struct scanner){at, mark_half(at, wanted) | mark_half(at + 16, wanted) << 16, wanted};
+}
+
+static inline const char *next_mark(struct scanner *scanner)
+{
+    while (!scanner->marks)
+        *scanner = scan_from(scanner->block + BLOCK_SIZE, scanner->wanted);
+    const char *found = scanner->block + __builtin_ctz(scanner->marks);
+    scanner->marks &= scanner->marks - 1;
+    return found;
 }
 
 /* Returns the closing quote, or NULL. */
 static const char *find_closing_quote(const char *at, const char *end, struct csv_record *record)
 {
-    for (;; at++) {
-        at = find_field_end(at, '"');
-        if (at >= end)
-            return NULL;
+    for (struct scanner scanner = scan_from(at, '"'); (at = next_mark(&scanner)) < end;) {
         if (*at != '"') {
-            record->lines += count_line_ends(at, at + 1);
+            record->lines += is_line_end(at);
         } else if (at[1] == '"') {
             record->escaped = true;
-            at++;
+            next_mark(&scanner);
         } else {
             return at;
         }
     }
+    return NULL;
 }
 
 enum csv_result csv_split(struct csv_dialect dialect, struct slice text, bool ended,
@@ -51,13 +66,13 @@ enum csv_result csv_split(struct csv_dialect dialect, struct slice text, bool en
     record->lines = 0;
     record->escaped = record->lacks_space = record->has_space = false;
     size_t count = 0;
+    struct scanner scanner = scan_from(at, dialect.delimiter);
     for (;; at++) {
         if (count == MOST_COLUMNS)
             return CSV_TOO_WIDE;
         if (dialect.spaced && count > 0) {
             record->has_space |= *at == ' ';
-            record->lacks_space |=
-                *at != ' ' && *at != '"' && find_field_end(at, dialect.delimiter) > at;
+            record->lacks_space |= *at != dialect.delimiter && !strchr(" \"\r\n", *at);
             at += *at == ' ';
         }
         const char *start = at;
@@ -68,8 +83,9 @@ enum csv_result csv_split(struct csv_dialect dialect, struct slice text, bool en
             record->fields[count++] = (struct field){FIELD_BARE, {start, (size_t)(at - start)}};
             for (at++; *at == ' ' && dialect.delimiter != ' ';)
                 at++;
+            scanner = scan_from(at + 1, dialect.delimiter);
         } else {
-            at = find_field_end(at, dialect.delimiter);
+            at = next_mark(&scanner);
             record->fields[count++] =
                 (struct field){at > start ? FIELD_BARE : FIELD_NULL, {start, (size_t)(at - start)}};
         }
@@ -94,10 +110,13 @@ void csv_unescape(struct csv_record *record, char *text)
         char *start = text + (bytes->data - text);
         if (start == text || start[-1] != '"')
             continue;
-        size_t kept = 0;
-        for (size_t at = 0; at < bytes->size; at += start[at] == '"' ? 2 : 1)
-            start[kept++] = start[at];
-        bytes->size = kept;
+        char *out = start;
+        for (struct slice rest = *bytes; rest.size > 0;) {
+            size_t size = MINIMUM(slice_find(rest, '"') + 1, rest.size);
+            out = (char *)memmove(out, rest.data, size) + size;
+            rest = slice_from(rest, size + 1);
+        }
+        bytes->size = (size_t)(out - start);
     }
     record->escaped = false;
 }

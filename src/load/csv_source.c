@@ -191,9 +191,8 @@ static bool repeats_header(const struct csv_source *source)
 {
     for (size_t i = 0; i < source->width; i++) {
         struct slice field = source->record.fields[i].bytes;
-        if (i == 0 && field.size == source->header[0].bytes.size + 3 &&
-            slice_starts_with(field, "\xef\xbb\xbf"))
-            field = slice_from(field, 3);
+        if (i == 0)
+            field = slice_without_bom(field);
         if (!slice_equal(field, source->header[i].bytes))
             return false;
     }
@@ -259,12 +258,18 @@ static bool read_rows(struct csv_source *source, struct error *error)
 
 static bool read_all(struct csv_source *source, struct error *error)
 {
+    bool is_empty = at_hand(source->text_file).size == 0;
     go_to_header(source);
     if (source->file->input->settings->columns) {
         if (!take_given_names(source, error))
             return false;
     } else {
         enum step step = next_record(source, error);
+        if (step == STEP_END && !is_empty && source->file->input->settings->skip > 0)
+            return error_set(error,
+                             "%s has no header after the lines that --skip leaves out; "
+                             "pass a lower number",
+                             source->text_file->name);
         if (step != STEP_RECORD)
             return step == STEP_END;
     }

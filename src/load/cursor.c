@@ -37,8 +37,7 @@ void cursor_begin(struct cursor *cursor, const struct load_settings *settings,
     struct buffer name = {0};
     buffer_format(&name, "cursor %s ", settings->cursor);
     buffer_append_hex(&name, slice_make(digest.bytes, 8));
-    *cursor = (struct cursor){settings, arena, arena_text(arena, buffer_slice(&name))};
-    buffer_free(&name);
+    *cursor = (struct cursor){settings, arena, arena_take(arena, &name).data};
 }
 
 static enum order_kind append_text_order(struct buffer *out, const char *text)

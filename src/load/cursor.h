@@ -2,6 +2,7 @@
 #pragma once
 
 #include "load/sortable.h"
+#include "table/database.h"
 
 /* The highest value of one class, and how many values the class had. */
 struct cursor_peak {

@@ -4,7 +4,7 @@
 #include "db/location.h"
 #include "db/postgres.h"
 #include "db/sqlite.h"
-#include "load/input.h"
+#include "load/name.h"
 #include "load/table_types.h"
 
 #include <errno.h>
@@ -48,7 +48,7 @@ bool destination_is_empty(struct destination *destination, bool *is_empty, struc
     return ok;
 }
 
-static bool describe(struct destination *destination, struct error *error)
+static bool read_table(struct destination *destination, struct error *error)
 {
     struct database *database = destination->database;
     const char *name = destination->settings->table;
@@ -66,6 +66,16 @@ static bool describe(struct destination *destination, struct error *error)
         return error_set(error, "%s is a view; load into the table behind it", found->label);
     destination->types = table_types(database, found, destination->arena, error);
     return destination->types != NULL;
+}
+
+/* SQLite can tell that nobody has written since the last look, which spares a small load much. */
+static bool describe(struct destination *destination, struct error *error)
+{
+    int64_t last = destination->version;
+    if (!destination->on_postgres &&
+        !destination_ask(destination, &destination->version, error, "PRAGMA data_version"))
+        return error_prefix(error, "%s", destination->database->label);
+    return (last && last == destination->version) || read_table(destination, error);
 }
 
 static bool connect_to(struct destination *destination, enum database_access access,
@@ -101,11 +111,18 @@ static bool explain_wait(const struct destination *destination, struct error *er
                      duration_words(destination->settings->wait).text);
 }
 
-static bool explain_if_busy(const struct destination *destination, struct error *error)
+/* Adds what to do to SQLite's own words, and gives false. */
+static bool explain(const struct destination *destination, struct error *error)
 {
-    bool busy = destination->database && destination->database->sqlite &&
-                strstr(error->message, sqlite3_errstr(SQLITE_BUSY));
-    return busy && explain_wait(destination, error);
+    if (destination->on_postgres)
+        return false;
+    if (strstr(error->message, sqlite3_errstr(SQLITE_BUSY)))
+        return explain_wait(destination, error);
+    return strstr(error->message, sqlite3_errstr(SQLITE_NOTADB)) &&
+           error_set(error,
+                     "%s is not a SQLite database; --into names the database, and files to load "
+                     "take no option",
+                     destination->settings->into);
 }
 
 bool destination_open(struct destination *destination, struct error *error)
@@ -118,8 +135,10 @@ bool destination_open(struct destination *destination, struct error *error)
     destination->table.label = destination->settings->table;
     if (kind == LOCATION_FILE && access(into, F_OK) != 0 && errno == ENOENT)
         return true;
-    return (connect_to(destination, DATABASE_WRITE, error) && describe(destination, error)) ||
-           explain_if_busy(destination, error);
+    return (connect_to(destination, DATABASE_WRITE, error) &&
+            destination_execute(destination, error, "BEGIN") && describe(destination, error) &&
+            destination_execute(destination, error, "COMMIT")) ||
+           explain(destination, error);
 }
 
 static bool connect_to_new_file(struct destination *destination, struct error *error)
@@ -144,7 +163,7 @@ static bool begin_sqlite(struct destination *destination, struct error *error)
     return database_execute(destination->database,
                             "PRAGMA page_size = 8192; PRAGMA synchronous = EXTRA;"
                             "PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;"
-                            "PRAGMA threads = 1;"
+                            "PRAGMA threads = 1; PRAGMA cache_size = -256;"
                             "BEGIN IMMEDIATE; PRAGMA defer_foreign_keys = ON",
                             error) ||
            error_prefix(error, "%s", destination->database->label);
@@ -152,7 +171,9 @@ static bool begin_sqlite(struct destination *destination, struct error *error)
 
 static bool begin_postgres(struct destination *destination, struct error *error)
 {
-    /* The lock goes by the bare name, so that it also covers a table that does not exist yet. */
+    /* The lock goes by the bare name, so that it also covers a table that does not exist yet.
+     * The joins get the memory that the server allows for bulk work, since one that spills would
+     * update the rows in a scattered order. */
     struct digest name =
         hash_of(slice_of(name_fold(slice_of(destination->table.name), destination->arena)));
     int32_t number;
@@ -165,6 +186,9 @@ static bool begin_postgres(struct destination *destination, struct error *error)
                      "SET LOCAL default_statistics_target = 10; SET LOCAL jit = off;"
                      "SELECT set_config('synchronous_commit', 'on', true)"
                      " WHERE current_setting('synchronous_commit') = 'off';"
+                     "SELECT set_config('work_mem', current_setting('maintenance_work_mem'), true)"
+                     " WHERE pg_size_bytes(current_setting('work_mem')) <"
+                     " pg_size_bytes(current_setting('maintenance_work_mem'));"
                      "SET CONSTRAINTS ALL DEFERRED;"
                      "SELECT pg_advisory_xact_lock(hashtext('idem load'), (%d)::int)",
                      (int)MINIMUM(MAXIMUM(destination->settings->wait, 1), INT_MAX), (int)number));
@@ -181,7 +205,7 @@ bool destination_take_turn(struct destination *destination, struct error *error)
     destination->has_turn =
         (destination->on_postgres ? begin_postgres : begin_sqlite)(destination, error) &&
         describe(destination, error);
-    return destination->has_turn || explain_if_busy(destination, error);
+    return destination->has_turn || explain(destination, error);
 }
 
 static bool check_deferred(struct destination *destination, struct error *error)
@@ -217,7 +241,7 @@ bool destination_commit(struct destination *destination, struct error *error)
     if (destination->on_postgres && PQstatus(destination->database->postgres) == CONNECTION_BAD)
         return error_prefix(error, "the load may or may not have been committed; run it again");
     error_write_prefix(error, "%s: cannot commit", destination->database->label);
-    return explain_if_busy(destination, error);
+    return explain(destination, error);
 }
 
 void destination_close(struct destination *destination)

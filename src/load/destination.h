@@ -13,6 +13,7 @@ struct destination {
     struct new_file new_file;
     bool on_postgres;
     bool has_turn;
+    int64_t version; /* SQLite's data_version when the table was described, or 0 */
     bool exists;
     struct relation table; /* only its names, unless it exists */
     struct type *types;    /* of its columns */

@@ -1,6 +1,7 @@
 #include "load/field.h"
 
-#include "table/database.h"
+#include "table/bulk.h"
+#include "table/cell.h"
 
 /* A packed field is its kind, its size in one byte or LONG_SIZE and four more, and its bytes. */
 enum { LONG_SIZE = 255, LARGEST_HEADER = 6 };
@@ -48,8 +49,7 @@ void row_pack(struct buffer *out, row_place place, const struct field *fields, s
         *at++ = (char)MINIMUM(size, LONG_SIZE);
         if (size >= LONG_SIZE)
             at = mempcpy(at, &size, sizeof size);
-        if (size)
-            at = mempcpy(at, fields[i].bytes.data, size);
+        at = bulk_copy(at, fields[i].bytes);
     }
     out->size = (size_t)(at - out->data);
 }

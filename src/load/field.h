@@ -20,6 +20,11 @@ struct field {
     struct slice bytes;
 };
 
+static inline bool field_is_text(struct field field)
+{
+    return field.kind == FIELD_BARE || field.kind == FIELD_TEXT;
+}
+
 static inline int64_t field_integer(struct field field)
 {
     int64_t value;

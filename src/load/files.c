@@ -1,7 +1,10 @@
 #include "load/files.h"
 
+#include "db/location.h"
 #include "load/progress.h"
+#include "table/database.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
 bool file_source_more(struct file_source *source, struct error *error)
@@ -22,22 +25,27 @@ static bool looks_like_json(struct slice text)
     return text.size > 0 && strchr(is_array ? "{]" : "\"}", text.data[0]);
 }
 
-static enum load_format format_of(const struct text_file *text_file)
+enum load_format format_of_name(const char *path)
 {
     static const struct {
         const char *ending;
         enum load_format format;
-    } endings[] = {{".tsv", FORMAT_TSV},
-                   {".tab", FORMAT_TSV},
-                   {".json", FORMAT_JSON},
-                   {".jsonl", FORMAT_JSON},
-                   {".ndjson", FORMAT_JSON}};
-    struct slice name = slice_of(text_file->name);
+    } endings[] = {{".csv", FORMAT_CSV},   {".tsv", FORMAT_TSV},    {".tab", FORMAT_TSV},
+                   {".json", FORMAT_JSON}, {".jsonl", FORMAT_JSON}, {".ndjson", FORMAT_JSON}};
+    struct slice name = slice_of(path);
     if (slice_ends_with(name, ".gz"))
         name.size -= strlen(".gz");
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (slice_ends_with(name, endings[i].ending))
             return endings[i].format;
+    return FORMAT_AUTO;
+}
+
+static enum load_format format_of(const struct text_file *text_file)
+{
+    enum load_format named = format_of_name(text_file->name);
+    if (named > FORMAT_CSV)
+        return named;
     struct slice start = slice_make(text_file->at, (size_t)(text_file->end - text_file->at));
     return looks_like_json(start) ? FORMAT_JSON : FORMAT_CSV;
 }
@@ -68,6 +76,19 @@ static bool read_file(struct file_source *source, struct error *error)
     return csv_source_read(source, delimiter, error);
 }
 
+static bool explain_missing(const char *path, struct error *error)
+{
+    if (errno != ENOENT)
+        return error_errno(error, "cannot read %s", path);
+    const char *advice = database_is_postgres(path)
+                             ? "to copy rows out of a database, name it with --from and add --query"
+                         : strstr(path, "://") ? "download it first, or pipe it in"
+                         : strpbrk(path, "*?")
+                             ? "a pattern must match some file, and stand without quotes"
+                             : "check the name, and that a list of columns has no spaces";
+    return error_set(error, "there is no file %s; %s", location_name(path).text, advice);
+}
+
 bool files_read(struct input *input, struct error *error)
 {
     const struct option_list *files = &input->settings->files;
@@ -77,7 +98,7 @@ bool files_read(struct input *input, struct error *error)
         if (strcmp(files->items[i], "-") == 0)
             continue;
         if (stat(files->items[i], &status) != 0)
-            return error_errno(error, "cannot read %s", files->items[i]);
+            return explain_missing(files->items[i], error);
         total += status.st_size;
     }
     progress_step(input->progress, "reading", total);

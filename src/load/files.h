@@ -11,6 +11,8 @@ struct file_source {
 };
 
 bool files_read(struct input *input, struct error *error);
+/* By its ending, or FORMAT_AUTO. */
+enum load_format format_of_name(const char *path);
 
 /* For the readers of each format: text_file_more, with the progress shown. */
 bool file_source_more(struct file_source *source, struct error *error);

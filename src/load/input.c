@@ -3,43 +3,7 @@
 #include "load/problem.h"
 #include "load/profile.h"
 
-#include <locale.h>
-#include <stdlib.h>
-#include <wctype.h>
-
 enum { ROOM_FOR_SUFFIX = 5, ROWS_LOOKED_AT = 100 };
-
-const char *name_fold(struct slice name, struct arena *arena)
-{
-    char *text = arena_text(arena, slice_trim(name));
-    bool is_ascii = true;
-    for (char *at = text; *at; at++) {
-        *at = ascii_lower(*at);
-        is_ascii &= (unsigned char)*at < 0x80;
-    }
-    locale_t unicode = is_ascii ? NULL : newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
-    if (!unicode)
-        return text;
-    locale_t before = uselocale(unicode);
-    wchar_t *wide = arena_array(arena, name.size + 1, sizeof *wide);
-    if (mbstowcs(wide, text, name.size + 1) != (size_t)-1) {
-        for (wchar_t *at = wide; *at; at++)
-            *at = (wchar_t)towlower((wint_t)*at);
-        text = arena_array(arena, 2 * name.size + 1, 1);
-        wcstombs(text, wide, 2 * name.size);
-    }
-    uselocale(before);
-    freelocale(unicode);
-    return text;
-}
-
-bool assignment_split(const char *text, struct arena *arena, const char **column,
-                      struct slice *value)
-{
-    *value = slice_of(text);
-    *column = arena_text(arena, slice_cut(value, '='));
-    return strchr(text, '=') != NULL;
-}
 
 /* PostgreSQL cuts long names short, so they must be matched and told apart in that form. */
 static struct slice fit_name(const struct input *input, struct slice name, size_t reserved)
@@ -112,24 +76,35 @@ bool input_header(struct input *input, const struct field *names, size_t count, 
     return true;
 }
 
-static inline void note_field(struct input *input, size_t position, row_place place)
+static void apply_nulls(struct input *input, size_t first)
 {
-    const struct load_settings *settings = input->settings;
-    struct field *field = &input->row[position];
-    unsigned *seen = &input->columns[position].seen;
-    if (field->kind == FIELD_BARE || field->kind == FIELD_TEXT) {
-        for (size_t i = 0; i < settings->nulls.count; i++)
-            if (slice_is(field->bytes, settings->nulls.items[i]))
+    const struct option_list *nulls = &input->settings->nulls;
+    for (size_t i = 0; i < nulls->count; i++) {
+        struct slice null = slice_make(nulls->items[i], strlen(nulls->items[i]));
+        for (struct field *field = input->row + first; field < input->row + input->count; field++)
+            if (field_is_text(*field) && slice_equal(field->bytes, null))
                 *field = (struct field){0};
-        /* Its type is settled, but whether it has numbers too is worth a look in the first rows. */
-        if ((*seen & SEEN_TEXT) && input->rows > ROWS_LOOKED_AT)
-            return;
     }
-    *seen |= profile_field(*field, settings->notation, input->for_postgres, &input->scratch);
-    struct input_column *column = &input->columns[position];
-    if ((*seen & SEEN_TEXT) && !column->first_text && field->kind == FIELD_BARE) {
-        column->first_text = arena_text(input->arena, slice_of(value_words(field->bytes).text));
-        column->first_text_place = place;
+}
+
+/* Notes what the row holds, from the column `first` on. */
+static void note_fields(struct input *input, size_t first, row_place place)
+{
+    struct notation notation = input->settings->notation;
+    /* Text settles a type, but whether it has numbers too is worth a look in the first rows. */
+    unsigned settled = input->rows > ROWS_LOOKED_AT ? SEEN_TEXT : 0;
+    apply_nulls(input, first);
+    for (size_t i = first, count = input->count; i < count; i++) {
+        struct input_column *column = &input->columns[i];
+        const struct field *field = &input->row[i];
+        if ((column->seen & settled) && field_is_text(*field))
+            continue;
+        unsigned class = profile_field(*field, notation, input->for_postgres, &input->scratch);
+        column->seen |= class;
+        if (class == SEEN_TEXT && !column->first_text && field->kind == FIELD_BARE) {
+            column->first_text = arena_text(input->arena, slice_of(value_words(field->bytes).text));
+            column->first_text_place = place;
+        }
     }
 }
 
@@ -146,7 +121,7 @@ bool input_begin(struct input *input, struct error *error)
             return false;
         input->row[position] = (struct field){value.size ? FIELD_BARE : FIELD_NULL, value};
         input->constant_count++;
-        note_field(input, position, 0);
+        note_fields(input, position, 0);
     }
     return true;
 }
@@ -166,8 +141,7 @@ void input_begin_source(struct input *input, const char *name)
 bool input_deliver(struct input *input, int64_t line, struct error *error)
 {
     row_place place = (row_place)(input->source_count - 1) << PLACE_LINE_BITS | (row_place)line;
-    for (size_t i = input->constant_count; i < input->count; i++)
-        note_field(input, i, place);
+    note_fields(input, input->constant_count, place);
     input->rows++;
     return input->take(input->receiver, place, error);
 }
@@ -182,13 +156,29 @@ void input_describe_place(const struct input *input, row_place place, struct buf
         buffer_format(out, "row %lld of the query", line);
 }
 
-void input_describe_columns(const struct input *input, struct buffer *out)
+const char *input_advice(const struct input *input)
 {
-    enum { MOST_SHOWN = 20 };
-    for (size_t i = 0; i < MINIMUM(input->count, MOST_SHOWN); i++)
-        buffer_format(out, "%s\"%.40s\"", i ? ", " : "", input->columns[i].name);
-    if (input->count > MOST_SHOWN)
-        buffer_format(out, " and %zu more", input->count - MOST_SHOWN);
+    struct number number;
+    if (input->settings->query || input->settings->columns)
+        return "";
+    if (input->is_sparse)
+        return input->rows == 1 && input->count == input->constant_count + 1
+                   ? ". If the rows are inside that member, take them out first, as with jq"
+                   : "";
+    for (size_t i = input->constant_count; i < input->count; i++)
+        if (number_parse(slice_of(input->columns[i].name), &number))
+            return ". If the file has no header, name its columns with --columns";
+    return "";
+}
+
+bool input_fail_to_find(const struct input *input, const char *option, const char *name,
+                        struct error *error)
+{
+    struct buffer names = {0};
+    for (size_t i = 0; i < input->count; i++)
+        name_append_listed(&names, input->columns[i].name, i, input->count);
+    return error_set(error, "%s: the input has no column \"%s\"; it has %s%s", option, name,
+                     arena_take(input->arena, &names).data, input_advice(input));
 }
 
 bool input_fail_at(const struct input *input, row_place place, struct error *error)

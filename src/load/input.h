@@ -2,6 +2,7 @@
 #pragma once
 
 #include "load/csv.h"
+#include "load/name.h"
 #include "load/settings.h"
 
 #define NO_COLUMN SIZE_MAX
@@ -55,14 +56,12 @@ bool input_header(struct input *input, const struct field *names, size_t count, 
 /* The source has filled `row`, past the constants. */
 bool input_deliver(struct input *input, int64_t line, struct error *error);
 
-/* Both append: "orders.csv:12", and the names of the columns with commas between. */
+/* Appends "orders.csv:12". */
 void input_describe_place(const struct input *input, row_place place, struct buffer *out);
-void input_describe_columns(const struct input *input, struct buffer *out);
+/* To end a message: why the columns may not be those that the user has in mind, or "". */
+const char *input_advice(const struct input *input);
+/* Lists the columns that there are, and gives false. */
+bool input_fail_to_find(const struct input *input, const char *option, const char *name,
+                        struct error *error);
 /* Puts the place before the error's message, and gives false. */
 bool input_fail_at(const struct input *input, row_place place, struct error *error);
-
-/* Lower case with no spaces around it. */
-const char *name_fold(struct slice name, struct arena *arena);
-/* Splits "COLUMN=VALUE". False if there is no "=". */
-bool assignment_split(const char *text, struct arena *arena, const char **column,
-                      struct slice *value);

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PAUSE = 10 };
+enum { PAUSE = 10, WRITEBACK_INTERVAL = 20 };
 
 /* SQLite would play the journal of a deleted database into the new one, unless that is empty. */
 static bool is_taken(const char *path, struct arena *arena)
@@ -70,11 +70,26 @@ enum new_file_claim new_file_claim(struct new_file *file, const char *path, int6
             return NEW_FILE_BUSY;
         clock_sleep(PAUSE);
     }
-    *file = (struct new_file){path, draft, descriptor};
+    *file = (struct new_file){path, draft, descriptor,
+                              .next_writeback = clock_steady() + WRITEBACK_INTERVAL};
     if (!is_taken(path, arena))
         return NEW_FILE_DRAFTED;
     new_file_discard(file);
     return NEW_FILE_TAKEN;
+}
+
+static void start_writing(void *file)
+{
+    sync_file_range(((struct new_file *)file)->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
+void new_file_write_back(struct new_file *file)
+{
+    if (!file->draft || clock_steady() < file->next_writeback)
+        return;
+    task_wait(&file->writeback);
+    task_start(&file->writeback, start_writing, file);
+    file->next_writeback = clock_steady() + WRITEBACK_INTERVAL;
 }
 
 static bool sync_folder(const char *path)
@@ -97,6 +112,7 @@ static bool rename_if_free(const char *from, const char *to)
 
 bool new_file_install(struct new_file *file, struct error *error)
 {
+    task_wait(&file->writeback);
     if (fsync(file->descriptor) != 0 || !rename_if_free(file->draft, file->path))
         return errno == EEXIST
                    ? error_set(error,
@@ -115,6 +131,7 @@ void new_file_discard(struct new_file *file)
 {
     if (!file->draft)
         return;
+    task_wait(&file->writeback);
     unlink(file->draft);
     close(file->descriptor);
     file->draft = NULL;

@@ -7,12 +7,15 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/task.h"
 
 /* A zeroed one holds no draft. */
 struct new_file {
     const char *path;
     const char *draft; /* NULL unless this load holds it */
     int descriptor;
+    struct task writeback;
+    int64_t next_writeback;
 };
 
 enum new_file_claim {
@@ -24,6 +27,8 @@ enum new_file_claim {
 
 enum new_file_claim new_file_claim(struct new_file *file, const char *path, int64_t wait,
                                    struct arena *arena, struct error *error);
+/* Call it often: now and then it sets the disk writing, which leaves less for the final sync. */
+void new_file_write_back(struct new_file *file);
 /* SQLite must have closed the draft. Never replaces a file. */
 bool new_file_install(struct new_file *file, struct error *error);
 /* Removes the draft, if there still is one. */

@@ -62,6 +62,7 @@ bool number_parse(struct slice text, struct number *number)
         .first = first,
         .digits = (int)(last - first) - (first < point && point < last),
         .magnitude = first == last ? 0 : (int)(point - first) + (first > point) + exponent,
+        .scale = (int)(stop - point) - has_point - exponent,
         .mantissa = mantissa,
         .negative = negative,
         .is_whole = point == end,

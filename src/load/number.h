@@ -12,6 +12,7 @@ struct number {
     const char *first; /* the first digit that is not zero */
     int digits;        /* from there to the last that is not zero; none for 0 */
     int magnitude;
+    int scale;         /* of the last digit written, zero or not: 2 for "1.50" */
     uint64_t mantissa; /* those digits, if there are at most 19 */
     bool negative;
     bool is_whole;  /* written with no point and no exponent */

@@ -27,17 +27,6 @@ static bool has(struct positions positions, size_t position)
     return false;
 }
 
-static bool fail_to_find(const struct planner *planner, const char *option, const char *name,
-                         struct error *error)
-{
-    struct buffer names = {0};
-    input_describe_columns(planner->input, &names);
-    error_write(error, "%s: the input has no column \"%s\"; it has %s", option, name,
-                buffer_text(&names));
-    buffer_free(&names);
-    return false;
-}
-
 static bool find_columns(struct planner *planner, const char *option, const char *list,
                          bool may_come_later, struct positions *found, struct error *error)
 {
@@ -52,7 +41,7 @@ static bool find_columns(struct planner *planner, const char *option, const char
     for (size_t i = 0; i < names.count; i++) {
         size_t position = input_find(planner->input, names.items[i]);
         if (position == NO_COLUMN && !may_come_later)
-            return fail_to_find(planner, option, names.items[i], error);
+            return input_fail_to_find(planner->input, option, names.items[i], error);
         if (position != NO_COLUMN && !has(*found, position))
             add(planner, found, position);
     }
@@ -93,9 +82,8 @@ static bool adopt_declared(struct planner *planner)
     const struct relation *table = planner->table;
     for (size_t i = 0; i <= table->unique_key_count; i++) {
         struct positions declared;
-        bool same =
-            find_declared(planner, i ? table->unique_keys[i - 1] : table->primary_key, &declared) &&
-            declared.count == planner->key.count;
+        bool same = find_declared(planner, relation_key(table, i), &declared) &&
+                    declared.count == planner->key.count;
         for (size_t j = 0; same && j < declared.count; j++)
             same = has(planner->key, declared.items[j]);
         if (same) {
@@ -179,7 +167,7 @@ static bool find_delete_column(struct planner *planner, struct error *error)
     plan->delete_source = input_find(planner->input, name);
     /* JSON may leave the member out of every row that stays. */
     return plan->delete_source != NO_COLUMN || planner->is_draft || planner->input->is_sparse ||
-           fail_to_find(planner, "--delete-when", name, error);
+           input_fail_to_find(planner->input, "--delete-when", name, error);
 }
 
 static struct type new_type(const struct planner *planner, size_t source)
@@ -191,6 +179,17 @@ static struct type new_type(const struct planner *planner, size_t source)
         return type_of_postgres(column->source_type);
     return type_infer(column->seen, on_postgres, has(planner->key, source),
                       from && !database_is_postgres(from));
+}
+
+static bool fail_to_match(const struct planner *planner, const char *name, struct error *error)
+{
+    const struct relation *table = planner->table;
+    struct buffer names = {0};
+    for (size_t i = 0; i < table->column_count; i++)
+        name_append_listed(&names, table->columns[i].name, i, table->column_count);
+    return error_set(
+        error, "%s has no column \"%s\"; pass --add-columns to add it, or use one of %s%s",
+        table->label, name, arena_take(planner->arena, &names).data, input_advice(planner->input));
 }
 
 static bool add_column(struct planner *planner, size_t source, size_t existing, struct error *error)
@@ -210,8 +209,7 @@ static bool add_column(struct planner *planner, size_t source, size_t existing, 
         column.type = new_type(planner, source);
     }
     if (column.is_new && destination->exists && !planner->settings->add_columns)
-        return error_set(error, "%s has no column \"%s\"; pass --add-columns to add it",
-                         planner->table->label, column.name);
+        return fail_to_match(planner, column.name, error);
     column.sql = sql_quoted(planner->arena, column.name);
     *ARENA_PUSH(planner->arena, plan->columns, plan->width) = column;
     return true;
@@ -284,7 +282,7 @@ static bool apply_type(struct planner *planner, const char *assignment, struct e
     size_t source = input_find(planner->input, name);
     if (source == NO_COLUMN)
         return planner->is_draft || planner->input->is_sparse ||
-               fail_to_find(planner, "--type", name, error);
+               input_fail_to_find(planner->input, "--type", name, error);
     size_t position = position_of(plan, source);
     if (position < plan->width) {
         struct plan_column *column = &plan->columns[position];
@@ -363,9 +361,20 @@ const char *plan_names(const struct plan *plan, struct positions positions, cons
     struct buffer out = {0};
     for (size_t i = 0; i < positions.count; i++)
         buffer_format(&out, "%s%s%s", i ? ", " : "", prefix, plan->columns[positions.items[i]].sql);
-    const char *text = arena_text(plan->input->arena, buffer_slice(&out));
-    buffer_free(&out);
-    return text;
+    return arena_take(plan->input->arena, &out).data;
+}
+
+const char *plan_join(const struct plan *plan, struct positions positions,
+                      const char *(*each)(const struct plan *plan, size_t position),
+                      const char *separator)
+{
+    struct buffer out = {0};
+    for (size_t i = 0; i < positions.count; i++) {
+        const char *part = each(plan, positions.items[i]);
+        if (part)
+            buffer_format(&out, "%s%s", out.size ? separator : "", part);
+    }
+    return arena_take(plan->input->arena, &out).data;
 }
 
 struct positions plan_all(const struct plan *plan)

@@ -25,6 +25,11 @@ struct plan_column {
     bool orders_as_text;
 };
 
+static inline bool plan_column_can_change(const struct plan_column *column)
+{
+    return !column->in_key || column->type.equals_may_differ;
+}
+
 /* Among the plan's columns. */
 struct positions {
     size_t *items;
@@ -72,4 +77,8 @@ void plan_append_version(const struct plan *plan, const struct cell *cells, stru
 
 /* The columns' quoted names, each after `prefix`, with commas between. */
 const char *plan_names(const struct plan *plan, struct positions positions, const char *prefix);
+/* What `each` gives for the columns, apart from NULL, with `separator` between. */
+const char *plan_join(const struct plan *plan, struct positions positions,
+                      const char *(*each)(const struct plan *plan, size_t position),
+                      const char *separator);
 struct positions plan_all(const struct plan *plan);

@@ -1,6 +1,7 @@
 #include "load/postgres_copy.h"
 
 #include "db/postgres.h"
+#include "load/copy_binary.h"
 
 #include <stdlib.h>
 
@@ -35,7 +36,7 @@ static void append_cells(struct buffer *out, const struct cell *cells, size_t co
     }
 }
 
-static bool send_text(PGconn *connection, struct buffer *text, struct error *error)
+static bool send_bytes(PGconn *connection, struct buffer *text, struct error *error)
 {
     struct slice bytes = buffer_slice(text);
     bool sent = bytes.size == 0 || PQputCopyData(connection, bytes.data, (int)bytes.size) == 1;
@@ -52,6 +53,15 @@ static int64_t refused_row(const PGresult *result)
     return line ? strtoll(line + strlen(", line "), NULL, 10) : 0;
 }
 
+void postgres_explain(const struct plan *plan, const PGresult *result, bool in_update,
+                      struct error *error)
+{
+    if (postgres_state_is(result, "23502"))
+        target_explain_null(error);
+    if (postgres_state_is(result, "23505"))
+        target_explain_clash(plan, in_update, error);
+}
+
 static void blame(const struct plan *plan, const struct winner *winner, const PGresult *result,
                   struct error *error)
 {
@@ -62,8 +72,7 @@ static void blame(const struct plan *plan, const struct winner *winner, const PG
     if (position < plan->width)
         problem_fail(LOSES_DIGITS, winner->cells[position].bytes, &plan->columns[position].type,
                      plan->columns[position].name, error);
-    if (postgres_state_is(result, UNIQUE_VIOLATION))
-        target_explain_clash(plan, false, error);
+    postgres_explain(plan, result, false, error);
     input_fail_at(plan->input, winner->place, error);
 }
 
@@ -95,56 +104,91 @@ static bool end_copy(struct target *target, bool of_winners, struct error *error
     return ok;
 }
 
-static void append_marks(const struct plan *plan, const struct winner *winner,
-                         struct buffer *version, struct buffer *out)
+struct copy {
+    const struct plan *plan;
+    bool is_binary;
+    bool is_marked;
+    struct buffer out, version;
+};
+
+static bool append_binary_cells(struct copy *copy, const struct winner *winner, struct error *error)
 {
-    buffer_clear(version);
-    plan_append_version(plan, winner->cells, version);
-    struct cell marks[] = {
-        {CELL_INTEGER, .integer = winner->deletes},
-        {CELL_BLOB, .bytes = winner->key},
-        {CELL_BLOB, .bytes = buffer_slice(version)},
-    };
-    append_cells(out, marks, COUNT_OF(marks), '\n');
+    for (size_t i = 0; i < copy->plan->width; i++) {
+        const struct plan_column *column = &copy->plan->columns[i];
+        if (!copy_binary_append(&copy->out, &winner->cells[i], &column->type)) {
+            problem_fail(OUT_OF_RANGE,
+                         slice_of(cell_text(&winner->cells[i], copy->plan->input->arena)),
+                         &column->type, column->name, error);
+            return input_fail_at(copy->plan->input, winner->place, error);
+        }
+    }
+    return true;
 }
 
-bool postgres_copy_winners(struct target *target, const char *command, bool marked, int64_t *count,
-                           struct error *error)
+static bool append_winner(struct copy *copy, const struct winner *winner, struct error *error)
+{
+    static const struct type mark_types[] = {{TYPE_BOOLEAN}, {TYPE_BLOB}, {TYPE_BLOB}};
+    struct cell marks[COUNT_OF(mark_types)];
+    size_t mark_count = copy->is_marked ? COUNT_OF(marks) : 0;
+    if (copy->is_marked) {
+        buffer_clear(&copy->version);
+        plan_append_version(copy->plan, winner->cells, &copy->version);
+        marks[0] = (struct cell){CELL_INTEGER, .integer = winner->deletes};
+        marks[1] = (struct cell){CELL_BLOB, .bytes = winner->key};
+        marks[2] = (struct cell){CELL_BLOB, .bytes = buffer_slice(&copy->version)};
+    }
+    if (!copy->is_binary) {
+        append_cells(&copy->out, winner->cells, copy->plan->width, mark_count ? '\t' : '\n');
+        append_cells(&copy->out, marks, mark_count, '\n');
+        return true;
+    }
+    copy_binary_begin_row(&copy->out, copy->plan->width + mark_count);
+    if (!append_binary_cells(copy, winner, error))
+        return false;
+    for (size_t i = 0; i < mark_count; i++)
+        copy_binary_append(&copy->out, &marks[i], &mark_types[i]);
+    return true;
+}
+
+bool postgres_copy_winners(struct target *target, const char *into, unsigned options,
+                           int64_t *count, struct error *error)
 {
     PGconn *connection = target->destination->database->postgres;
+    struct copy copy = {target->plan, copy_binary_suits(target->plan), options & COPY_MARKED};
     struct winners *winners = NULL;
-    if (!postgres_execute(connection, command, 0, NULL, error) ||
+    if (!destination_execute(
+            target->destination, error, "COPY %s FROM STDIN (FORMAT %s, FREEZE %s)", into,
+            copy.is_binary ? "binary" : "text", options & COPY_FROZEN ? "on" : "off") ||
         !(winners = winners_start(target->stage, error)))
         return false;
-    struct buffer text = {0};
-    struct buffer version = {0};
+    if (copy.is_binary)
+        copy_binary_begin(&copy.out);
     bool ok = true;
     *count = 0;
     for (struct winner_batch batch; ok && winners_next(winners, &batch);) {
-        for (size_t i = 0; ok && i < batch.count; i++) {
-            append_cells(&text, batch.rows[i].cells, target->plan->width, marked ? '\t' : '\n');
-            if (marked)
-                append_marks(target->plan, &batch.rows[i], &version, &text);
-            ok = text.size < MESSAGE_SIZE || send_text(connection, &text, error);
-        }
+        for (size_t i = 0; ok && i < batch.count; i++)
+            ok = append_winner(&copy, &batch.rows[i], error) &&
+                 (copy.out.size < MESSAGE_SIZE || send_bytes(connection, &copy.out, error));
         *count += (int64_t)batch.count;
     }
-    ok =
-        winners_finish(winners, ok, &target->contest, error) && send_text(connection, &text, error);
-    buffer_free(&text);
-    buffer_free(&version);
+    if (copy.is_binary)
+        copy_binary_end(&copy.out);
+    ok = winners_finish(winners, ok, &target->contest, error) &&
+         send_bytes(connection, &copy.out, error);
+    buffer_free(&copy.out);
+    buffer_free(&copy.version);
     return ok && end_copy(target, true, error);
 }
 
-bool postgres_copy_partitions(struct target *target, const char *command, struct error *error)
+bool postgres_copy_partitions(struct target *target, struct error *error)
 {
     PGconn *connection = target->destination->database->postgres;
     size_t width = target->plan->partition.count;
     struct buffer text = {0};
-    bool ok = postgres_execute(connection, command, 0, NULL, error);
+    bool ok = postgres_script(connection, "COPY idem_partitions FROM STDIN", error);
     for (size_t i = 0; ok && i < target->stage->partition_count; i++) {
         append_cells(&text, target->stage->partitions + i * width, width, '\n');
-        ok = send_text(connection, &text, error);
+        ok = send_bytes(connection, &text, error);
     }
     buffer_free(&text);
     return ok && end_copy(target, false, error);

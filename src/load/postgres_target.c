@@ -6,6 +6,7 @@
  */
 #include "db/postgres.h"
 #include "load/postgres_copy.h"
+#include "load/postgres_stage.h"
 
 struct merge {
     struct target *target;
@@ -16,92 +17,40 @@ struct merge {
     bool is_marked; /* the rows carry deletes, row_key and version */
 };
 
-typedef const char *column_sql(const struct merge *merge, size_t position);
-
-static const char *join(const struct merge *merge, struct positions positions, column_sql *each,
-                        const char *separator)
+static const char *staged(const struct plan *plan, size_t position)
 {
-    struct buffer out = {0};
-    for (size_t i = 0; i < positions.count; i++) {
-        const char *part = each(merge, positions.items[i]);
-        if (part)
-            buffer_format(&out, "%s%s", out.size ? separator : "", part);
-    }
-    const char *text = arena_text(merge->arena, buffer_slice(&out));
-    buffer_free(&out);
-    return text;
+    return arena_format(plan->input->arena, "s.c%zu", position);
 }
 
-/* postgres_copy.c knows the column by the constraint's name. */
-static const char *definition(const struct merge *merge, size_t position)
+static const char *equality(const struct plan *plan, size_t position)
 {
-    const struct type *type = &merge->plan->columns[position].type;
-    if (!type->wider)
-        return arena_format(merge->arena, "c%zu %s", position, type->sql);
-    return arena_format(merge->arena,
-                        "c%zu %s CONSTRAINT " KEEPS_VALUE "%zu CHECK (c%zu::%s::%s = c%zu OR %s)",
-                        position, type->wider, position, position, type->sql, type->wider, position,
-                        type->is_chosen ? "true" : "false");
-}
-
-static const char *narrowing(const struct merge *merge, size_t position)
-{
-    const struct type *type = &merge->plan->columns[position].type;
-    if (!type->wider)
-        return NULL;
-    return arena_format(merge->arena, "DROP CONSTRAINT " KEEPS_VALUE "%zu, ALTER c%zu TYPE %s",
-                        position, position, type->sql);
-}
-
-/* Gives the columns that were sent in a wider type their own. */
-static bool narrow(const struct merge *merge, const char *table, struct positions positions,
-                   struct error *error)
-{
-    const char *changes = join(merge, positions, narrowing, ", ");
-    return !*changes ||
-           destination_execute(merge->destination, error, "ALTER TABLE %s %s", table, changes);
-}
-
-static const char *staged(const struct merge *merge, size_t position)
-{
-    return arena_format(merge->arena, "s.c%zu", position);
-}
-
-static const char *equality(const struct merge *merge, size_t position)
-{
-    return arena_format(merge->arena, "t.%s = s.c%zu", merge->plan->columns[position].sql,
-                        position);
+    return arena_format(plan->input->arena, "t.%s = s.c%zu", plan->columns[position].sql, position);
 }
 
 static const char *same_key(const struct merge *merge)
 {
-    return join(merge, merge->plan->key, equality, " AND ");
-}
-
-/* Equal keys can differ only where case does not count. */
-static bool can_change(const struct plan_column *column)
-{
-    return !column->in_key || slice_ends_with(slice_of(column->type.sql), "citext");
+    return plan_join(merge->plan, merge->plan->key, equality, " AND ");
 }
 
 /* Some types, such as json and point, have no equality, and a collation may ignore case. */
-static const char *difference(const struct merge *merge, size_t position)
+static const char *difference(const struct plan *plan, size_t position)
 {
-    const struct plan_column *column = &merge->plan->columns[position];
+    const struct plan_column *column = &plan->columns[position];
     const char *cast = column->type.kind == TYPE_OTHER  ? "::text COLLATE \"C\""
                        : column->type.kind == TYPE_TEXT ? " COLLATE \"C\""
                                                         : "";
-    if (!can_change(column))
+    if (!plan_column_can_change(column))
         return NULL;
-    return arena_format(merge->arena, "t.%s%s IS DISTINCT FROM s.c%zu%s", column->sql, cast,
+    return arena_format(plan->input->arena, "t.%s%s IS DISTINCT FROM s.c%zu%s", column->sql, cast,
                         position, cast);
 }
 
-static const char *assignment(const struct merge *merge, size_t position)
+static const char *assignment(const struct plan *plan, size_t position)
 {
-    const struct plan_column *column = &merge->plan->columns[position];
-    return can_change(column) ? arena_format(merge->arena, "%s = s.c%zu", column->sql, position)
-                              : NULL;
+    const struct plan_column *column = &plan->columns[position];
+    return plan_column_can_change(column)
+               ? arena_format(plan->input->arena, "%s = s.c%zu", column->sql, position)
+               : NULL;
 }
 
 /* An ordering column of text, read as what it holds. A cast alone would round nanoseconds. */
@@ -141,7 +90,7 @@ static const char *is_current(const struct merge *merge)
     const char *sql = "true";
     for (size_t i = load_replaces(plan->settings) ? 0 : plan->order.count; i-- > 0;) {
         size_t position = plan->order.items[i];
-        const char *ours = ordinal(merge, i, staged(merge, position));
+        const char *ours = ordinal(merge, i, staged(plan, position));
         const char *theirs =
             ordinal(merge, i, arena_format(merge->arena, "t.%s", plan->columns[position].sql));
         sql = arena_format(merge->arena,
@@ -177,8 +126,7 @@ static bool run_writes(const struct merge *merge, struct writes writes, struct e
             writes.deletion ? writes.deletion : nothing, writes.update ? writes.update : nothing,
             writes.insertion ? writes.insertion : nothing, causes, causes));
     if (!postgres_check(connection, result, error)) {
-        if (postgres_state_is(result, UNIQUE_VIOLATION))
-            target_explain_clash(merge->plan, writes.update, error);
+        postgres_explain(merge->plan, result, writes.update, error);
         PQclear(result);
         return error_prefix(error, "%s", merge->destination->table.label);
     }
@@ -208,7 +156,7 @@ static const char *insertion(const struct merge *merge, const char *condition)
 {
     struct positions all = plan_all(merge->plan);
     const char *select = arena_format(merge->arena, "SELECT %s FROM idem_changes s WHERE %s",
-                                      join(merge, all, staged, ", "), condition);
+                                      plan_join(merge->plan, all, staged, ", "), condition);
     if (merge->target->only_counted_inserts)
         return select;
     return arena_format(merge->arena,
@@ -238,8 +186,9 @@ static bool replace_rows(const struct merge *merge, struct error *error)
                "ON t.content = s.content AND t.copy = s.copy WHERE t.copy IS NULL OR s.copy IS "
                "NULL;"
                "ANALYZE idem_changes (id)",
-               join(merge, all, staged, ", "), numbered, plan_names(merge->plan, all, "t."),
-               merge->table, target_scope(merge->target, "t."), numbered) &&
+               plan_join(merge->plan, all, staged, ", "), numbered,
+               plan_names(merge->plan, all, "t."), merge->table, target_scope(merge->target, "t."),
+               numbered) &&
            run_writes(merge, writes, error);
 }
 
@@ -284,7 +233,7 @@ static bool has_opaque_key(const struct plan *plan)
 static bool check_spellings(const struct merge *merge, struct error *error)
 {
     const struct plan *plan = merge->plan;
-    const char *key = join(merge, plan->key, staged, ", ");
+    const char *key = plan_join(merge->plan, plan->key, staged, ", ");
     const char *twice = NULL;
     if (!has_opaque_key(plan))
         return true;
@@ -303,7 +252,7 @@ static bool merge_by_key(const struct merge *merge, struct error *error)
 {
     const struct plan *plan = merge->plan;
     const struct deletions *deletions = &merge->target->deletions;
-    const char *differs = join(merge, plan_all(plan), difference, " OR ");
+    const char *differs = plan_join(merge->plan, plan_all(plan), difference, " OR ");
     const char *stays = merge->is_marked ? "NOT s.deletes" : "true";
     const char *is_new =
         arena_format(merge->arena, "t.%s IS NULL", plan->columns[plan->key.items[0]].sql);
@@ -319,8 +268,8 @@ static bool merge_by_key(const struct merge *merge, struct error *error)
             arena_format(merge->arena,
                          "UPDATE %s t SET %s FROM idem_changes s WHERE NOT s.is_new AND %s "
                          "AND %s AND (%s) AND %s RETURNING s.ctid",
-                         merge->table, join(merge, plan_all(plan), assignment, ", "), stays,
-                         same_key(merge), differs, is_current(merge));
+                         merge->table, plan_join(merge->plan, plan_all(plan), assignment, ", "),
+                         stays, same_key(merge), differs, is_current(merge));
 
     return check_spellings(merge, error) && delete_spare_copies(merge, error) &&
            destination_execute(merge->destination, error,
@@ -335,34 +284,6 @@ static bool merge_by_key(const struct merge *merge, struct error *error)
             destination_execute(merge->destination, error,
                                 "%s row_key, version FROM idem_changes WHERE deletes %s",
                                 deletions->insert, deletions->on_conflict));
-}
-
-static bool stage_rows(const struct merge *merge, struct error *error)
-{
-    static const char *const styles[] = {
-        [DATE_YEAR_FIRST] = "YMD", [DATE_DAY_FIRST] = "DMY", [DATE_MONTH_FIRST] = "MDY"};
-    const struct plan *plan = merge->plan;
-    int64_t count;
-    if (!destination_execute(merge->destination, error,
-                             "SET LOCAL DateStyle = 'ISO, %s';"
-                             "CREATE TEMP TABLE idem_input (%s%s) ON COMMIT DROP",
-                             styles[plan->settings->notation.date_order],
-                             join(merge, plan_all(plan), definition, ", "),
-                             merge->is_marked ? ", deletes boolean, row_key bytea, version bytea"
-                                              : "") ||
-        !postgres_copy_winners(merge->target, "COPY idem_input FROM STDIN (FREEZE)",
-                               merge->is_marked, &count, error) ||
-        !narrow(merge, "idem_input", plan_all(plan), error) ||
-        !destination_execute(merge->destination, error, "ANALYZE idem_input (c%zu)",
-                             plan->key.items[0]))
-        return false;
-    return plan->partition.count == 0 ||
-           (destination_execute(merge->destination, error,
-                                "CREATE TEMP TABLE idem_partitions (%s) ON COMMIT DROP",
-                                join(merge, plan->partition, definition, ", ")) &&
-            postgres_copy_partitions(merge->target, "COPY idem_partitions FROM STDIN", error) &&
-            narrow(merge, "idem_partitions", plan->partition, error) &&
-            destination_execute(merge->destination, error, "ANALYZE idem_partitions"));
 }
 
 /* Keeps other writers out, and lets readers in. A role that may only insert cannot ask for that. */
@@ -385,8 +306,7 @@ static bool lock_table(const struct merge *merge, bool *can_copy, struct error *
         !destination_is_empty(merge->destination, can_copy, error))
         return error_prefix(error, "%s", merge->destination->table.label);
     *can_copy = *can_copy && is_plain && !merge->is_marked &&
-                !merge->target->only_counted_inserts &&
-                !*join(merge, plan_all(merge->plan), narrowing, ", ") &&
+                !merge->target->only_counted_inserts && !postgres_must_stage(merge->plan) &&
                 (merge->plan->key_is_declared || !has_opaque_key(merge->plan));
     return true;
 }
@@ -407,13 +327,12 @@ bool postgres_target_apply(struct target *target, struct error *error)
         return false;
     bool ok;
     if (can_copy)
-        ok = postgres_copy_winners(target,
-                                   arena_format(merge.arena, "COPY %s (%s) FROM STDIN%s",
-                                                merge.table, plan_names(plan, plan_all(plan), ""),
-                                                destination->exists ? "" : " (FREEZE)"),
-                                   false, &target->inserted, error);
+        ok = postgres_copy_winners(
+            target,
+            arena_format(merge.arena, "%s (%s)", merge.table, plan_names(plan, plan_all(plan), "")),
+            destination->exists ? 0 : COPY_FROZEN, &target->inserted, error);
     else
-        ok = stage_rows(&merge, error) && target_count_rows(target, error) &&
+        ok = postgres_stage(target, merge.is_marked, error) && target_count_rows(target, error) &&
              (plan->keying == KEY_ROW ? replace_rows : merge_by_key)(&merge, error);
     return ok && (destination->exists || plan->keying == KEY_ROW ||
                   destination_execute(destination, error, "ALTER TABLE %s ADD PRIMARY KEY (%s)",

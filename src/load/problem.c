@@ -97,6 +97,7 @@ bool problem_fail(enum problem problem, struct slice value, const struct type *t
         [LOSES_TIME] = "would lose its time of day",
         [LOSES_ZONE] = "would lose its time zone",
         [NOT_WHOLE] = "is not a whole number of 64 bits",
+        [OUT_OF_RANGE] = "is out of range for it",
         [TOO_LONG] = "is too long for it",
         [HAS_ZERO_BYTE] = "has a zero byte, which PostgreSQL cannot store",
         [REPEATS_MEMBER] = "has two members of one name, and would lose the first",

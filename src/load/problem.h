@@ -18,6 +18,7 @@ enum problem {
     LOSES_ZONE,
     /* Nothing accepts these. */
     NOT_WHOLE,
+    OUT_OF_RANGE,
     TOO_LONG,
     HAS_ZERO_BYTE,
     REPEATS_MEMBER,

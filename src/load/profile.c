@@ -5,18 +5,6 @@
 
 #include <math.h>
 
-static unsigned profile_integer(int64_t value)
-{
-    return integer_fits_real(value) ? SEEN_INTEGER : SEEN_WIDE_INTEGER;
-}
-
-static unsigned profile_short(struct slice text, struct short_number number)
-{
-    if (number.scale == 0)
-        return SEEN_INTEGER;
-    return number.scale == 1 && text.data[text.size - 1] == '0' ? SEEN_POINT_ZERO : SEEN_DECIMAL;
-}
-
 static unsigned profile_number(const struct number *number)
 {
     int64_t integer;
@@ -50,14 +38,9 @@ static unsigned profile_bare(struct slice text, struct notation notation, bool f
     return profile_time(text, notation.date_order);
 }
 
-unsigned profile_field(struct field field, struct notation notation, bool for_postgres,
-                       struct buffer *scratch)
+unsigned profile_with_care(struct field field, struct notation notation, bool for_postgres,
+                           struct buffer *scratch)
 {
-    struct short_number plain;
-    if ((field.kind == FIELD_NUMBER ||
-         (field.kind == FIELD_BARE && notation.decimal_mark != MARK_COMMA)) &&
-        number_is_short(field.bytes, &plain))
-        return profile_short(field.bytes, plain);
     struct number number;
     switch (field.kind) {
     case FIELD_NULL:

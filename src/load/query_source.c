@@ -1,6 +1,7 @@
 #include "load/query_source.h"
 
 #include "load/progress.h"
+#include "load/row_feed.h"
 #include "load/text_file.h"
 #include "load/type.h"
 
@@ -49,17 +50,16 @@ static const char *type_name(const struct query_source *source, size_t column)
     return oid < FIRST_OWN_OID ? source->type_names[oid] : NULL;
 }
 
-static bool find_cursor_column(struct query_source *source, struct error *error)
+static bool find_cursor_column(struct query_source *source)
 {
     struct arena *arena = source->input->arena;
-    const char *wanted = source->input->settings->cursor;
-    const char *folded = name_fold(slice_of(wanted), arena);
+    const char *folded = name_fold(slice_of(source->input->settings->cursor), arena);
     for (size_t i = 0; i < query_width(source->query); i++) {
         source->cursor_column = i;
         if (strcmp(name_fold(slice_of(query_column_name(source->query, i)), arena), folded) == 0)
             return true;
     }
-    return error_set(error, "--cursor: the query gives no column \"%s\"", wanted);
+    return false;
 }
 
 /* A comparison that lets through every row that the cursor wants, and can use an index, or NULL. */
@@ -96,9 +96,8 @@ static bool start_query(struct query_source *source, struct error *error)
         /* A query that cannot be nested is read whole, and filtered here. */
         source->query =
             query_start(source->database, arena_format(arena, "%s LIMIT 0", outer), NULL, &ignored);
-        const char *filter = source->query && find_cursor_column(source, &ignored)
-                                 ? choose_filter(source, &bound)
-                                 : NULL;
+        const char *filter =
+            source->query && find_cursor_column(source) ? choose_filter(source, &bound) : NULL;
         if (filter) {
             char *column =
                 sql_quoted(arena, query_column_name(source->query, source->cursor_column));
@@ -114,7 +113,11 @@ static bool start_query(struct query_source *source, struct error *error)
             query_finish(source->query, &ignored);
     }
     source->query = query_start(source->database, sql, (const char *[]){bound, NULL}, error);
-    return source->query || error_prefix(error, "--query");
+    if (source->query)
+        return true;
+    struct error cause = *error;
+    return error_set(error, "--query: %s; check the query against %s", cause.message,
+                     source->database->label);
 }
 
 static bool take_columns(struct query_source *source, struct error *error)
@@ -122,7 +125,8 @@ static bool take_columns(struct query_source *source, struct error *error)
     struct input *input = source->input;
     source->width = query_width(source->query);
     if (source->width == 0 || source->width > MOST_COLUMNS)
-        return error_set(error, "--query must give from 1 to %d columns", MOST_COLUMNS);
+        return error_set(error, "--query must be a SELECT that gives from 1 to %d columns",
+                         MOST_COLUMNS);
     struct field *names = arena_array(input->arena, source->width, sizeof *names);
     for (size_t i = 0; i < source->width; i++)
         names[i].bytes = slice_of(query_column_name(source->query, i));
@@ -135,7 +139,8 @@ static bool take_columns(struct query_source *source, struct error *error)
                                 : slice_is(slice_of(type), "money") ? FIELD_NUMBER
                                                                     : FIELD_TEXT;
     }
-    return !source->cursor || find_cursor_column(source, error);
+    return !source->cursor || find_cursor_column(source) ||
+           input_fail_to_find(input, "--cursor", input->settings->cursor, error);
 }
 
 /* Every locale prints all the decimals of money, and a minus or brackets: "-1.234,50 €". */
@@ -182,11 +187,11 @@ static struct field field_of(struct query_source *source, const struct cell *cel
     return (struct field){0};
 }
 
-static bool read_rows(struct query_source *source, struct error *error)
+static bool read_rows(struct query_source *source, struct row_feed *feed, struct error *error)
 {
     struct input *input = source->input;
     int64_t line = 1;
-    for (const struct cell *row; (row = query_next(source->query)); line++) {
+    for (const struct cell *row; (row = row_feed_next(feed)); line++) {
         bool wanted = true;
         if (source->cursor &&
             !cursor_admit(source->cursor, &row[source->cursor_column], &wanted, error))
@@ -222,7 +227,12 @@ bool query_source_read(struct input *input, struct database *database, struct cu
     progress_step(input->progress, "reading", 0);
     if (!prepare_session(source, error) || !start_query(source, error))
         return false;
-    bool ok = take_columns(source, error) && read_rows(source, error);
+    bool ok = take_columns(source, error);
+    if (ok) {
+        struct row_feed *feed = row_feed_new(source->query);
+        ok = read_rows(source, feed, error);
+        row_feed_free(feed);
+    }
     arena_free(&source->amounts);
     struct error failure;
     if (!query_finish(source->query, &failure) && ok)

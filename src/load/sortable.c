@@ -169,23 +169,10 @@ enum order_kind sortable_append_order(struct buffer *out, const struct cell *cel
     return ORDER_INSTANT;
 }
 
-bool cell_equal(const struct cell *a, const struct cell *b)
+bool cell_equal_across_kinds(const struct cell *a, const struct cell *b)
 {
     if (a->kind == CELL_REAL && b->kind == CELL_INTEGER)
-        return cell_equal(b, a);
-    if (a->kind == CELL_INTEGER && b->kind == CELL_REAL)
-        return (double)a->integer == b->real && b->real < INTEGER_BOUND &&
-               a->integer == (int64_t)b->real;
-    if (a->kind != b->kind)
-        return false;
-    switch (a->kind) {
-    case CELL_NULL:
-        return true;
-    case CELL_INTEGER:
-        return a->integer == b->integer;
-    case CELL_REAL:
-        return a->real == b->real;
-    default:
-        return slice_equal(a->bytes, b->bytes);
-    }
+        return cell_equal_across_kinds(b, a);
+    return a->kind == CELL_INTEGER && b->kind == CELL_REAL && (double)a->integer == b->real &&
+           b->real < INTEGER_BOUND && a->integer == (int64_t)b->real;
 }

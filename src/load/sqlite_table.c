@@ -2,7 +2,7 @@
 
 #include "db/sqlite.h"
 
-enum { VALUES_IN_INSERT = 999 };
+enum { VALUES_IN_INSERT = 999, ROWS_FOR_LARGE_CACHE = 5000 };
 
 void sqlite_bind_cell(sqlite3_stmt *statement, int parameter, const struct cell *cell)
 {
@@ -79,6 +79,7 @@ bool sqlite_table_open(struct sqlite_table *table, const struct plan *plan, stru
     /* OR FAIL needs no journal for each statement, counts the rows before a bad one, and keeps the
      * table's ON CONFLICT rules from dropping rows and values. But it also overrides the OR IGNORE
      * of a trigger's own statements. */
+    table->has_triggers = triggers;
     table->on_conflict = triggers && !rules ? "" : " OR FAIL";
     table->rows_in_insert =
         triggers ? 1 : MINIMUM(VALUES_IN_INSERT / plan->width, MOST_ROWS_IN_INSERT);
@@ -97,6 +98,7 @@ void sqlite_table_close(struct sqlite_table *table)
     for (size_t i = 0; i < COUNT_OF(statements); i++)
         sqlite3_finalize(statements[i]);
     buffer_free(&table->key);
+    arena_free(&table->arena);
 }
 
 /* Reading */
@@ -197,7 +199,7 @@ void sqlite_table_read(struct sqlite_table *table)
             read_cell(table, i);
 }
 
-const struct cell *sqlite_table_locate(struct sqlite_table *table)
+static const struct cell *locate(struct sqlite_table *table)
 {
     for (size_t i = 0; i < table->locator.count; i++)
         read_cell(table, table->plan->width + i);
@@ -206,9 +208,23 @@ const struct cell *sqlite_table_locate(struct sqlite_table *table)
 
 /* Writing */
 
+/* Reading in order, and filling a new table, are fastest through a small cache. But each time that
+ * changed pages overflow it, the journal is flushed. A small load would lose more than that in
+ * filling a large one. */
+static bool enlarge_cache(struct sqlite_table *table, struct error *error)
+{
+    const struct plan *plan = table->plan;
+    table->has_written = true;
+    return !plan->destination->exists ||
+           destination_execute(plan->destination, error, "PRAGMA cache_size = -%d",
+                               plan->input->rows < ROWS_FOR_LARGE_CACHE ? 2 << 10 : 32 << 10);
+}
+
 static bool run(struct sqlite_table *table, sqlite3_stmt *statement,
                 const struct winner *const *rows, size_t count, struct error *error)
 {
+    if (!table->has_written && !enlarge_cache(table, error))
+        return false;
     if (sqlite_run(statement, error))
         return true;
     int code = sqlite3_extended_errcode(table->db);
@@ -218,8 +234,72 @@ static bool run(struct sqlite_table *table, sqlite3_stmt *statement,
         return error_prefix(error, "%s", table->plan->destination->database->label);
     if (code == SQLITE_CONSTRAINT_UNIQUE || code == SQLITE_CONSTRAINT_PRIMARYKEY)
         target_explain_clash(table->plan, statement == table->update, error);
+    if (code == SQLITE_CONSTRAINT_NOTNULL)
+        target_explain_null(error);
     size_t done = (size_t)sqlite3_changes(table->db);
     return input_fail_at(table->plan->input, rows[MINIMUM(done, count - 1)]->place, error);
+}
+
+static bool prepare_located(struct sqlite_table *table, struct buffer *sql,
+                            sqlite3_stmt **statement, struct error *error)
+{
+    buffer_append_text(sql, " WHERE (");
+    sql_name_list(sql, table->locator);
+    buffer_append_text(sql, ") = ");
+    append_parameters(sql, table->locator.count);
+    return prepare(table, sql, statement, error);
+}
+
+static void bind_locator(struct sqlite_table *table, sqlite3_stmt *statement, int parameter,
+                         const struct cell *locator)
+{
+    for (size_t i = 0; i < table->locator.count; i++)
+        sqlite_bind_cell(statement, ++parameter, &locator[i]);
+}
+
+static bool update_row(struct sqlite_table *table, const struct cell *locator,
+                       const struct winner *winner, struct error *error)
+{
+    const struct plan *plan = table->plan;
+    int parameter = 0;
+    if (!table->update) {
+        struct buffer sql = {0};
+        buffer_format(&sql, "UPDATE%s %s SET", table->on_conflict, plan->destination->table.sql);
+        for (size_t i = 0, count = 0; i < plan->width; i++)
+            if (plan_column_can_change(&plan->columns[i]))
+                buffer_format(&sql, "%s %s = ?", count++ ? "," : "", plan->columns[i].sql);
+        if (!prepare_located(table, &sql, &table->update, error))
+            return false;
+    }
+    for (size_t i = 0; i < plan->width; i++)
+        if (plan_column_can_change(&plan->columns[i]))
+            sqlite_bind_cell(table->update, ++parameter, &winner->cells[i]);
+    bind_locator(table, table->update, parameter, locator);
+    return run(table, table->update, &winner, 1, error);
+}
+
+/* After each write the scan must find its place again, so updates are gathered. */
+void sqlite_table_update(struct sqlite_table *table, const struct winner *winner)
+{
+    const struct cell *found = locate(table);
+    struct cell *locator = arena_array(&table->arena, table->locator.count, sizeof *locator);
+    for (size_t i = 0; i < table->locator.count; i++) {
+        locator[i] = found[i];
+        cell_keep(&locator[i], &table->arena);
+    }
+    *ARENA_PUSH(&table->arena, table->updates, table->update_count) =
+        (struct pending_update){winner, locator};
+}
+
+static bool run_updates(struct sqlite_table *table, struct error *error)
+{
+    for (size_t i = 0; i < table->update_count; i++)
+        if (!update_row(table, table->updates[i].locator, table->updates[i].winner, error))
+            return false;
+    table->updates = NULL;
+    table->update_count = 0;
+    arena_reset(&table->arena);
+    return true;
 }
 
 static bool insert_rows(struct sqlite_table *table, sqlite3_stmt **statement,
@@ -237,6 +317,9 @@ static bool insert_rows(struct sqlite_table *table, sqlite3_stmt **statement,
         if (!prepare(table, &sql, statement, error))
             return false;
     }
+    /* First, since a new row could get the rowid of one that a cascade has deleted. */
+    if (!run_updates(table, error))
+        return false;
     int parameter = 0;
     for (size_t row = 0; row < count; row++)
         for (size_t i = 0; i < plan->width; i++)
@@ -267,51 +350,7 @@ bool sqlite_table_flush(struct sqlite_table *table, struct error *error)
         if (!insert_rows(table, &table->insert_one, &table->pending[i], 1, error))
             return false;
     table->pending_count = 0;
-    return true;
-}
-
-static bool prepare_located(struct sqlite_table *table, struct buffer *sql,
-                            sqlite3_stmt **statement, struct error *error)
-{
-    buffer_append_text(sql, " WHERE (");
-    sql_name_list(sql, table->locator);
-    buffer_append_text(sql, ") = ");
-    append_parameters(sql, table->locator.count);
-    return prepare(table, sql, statement, error);
-}
-
-static void bind_locator(struct sqlite_table *table, sqlite3_stmt *statement, int parameter,
-                         const struct cell *locator)
-{
-    for (size_t i = 0; i < table->locator.count; i++)
-        sqlite_bind_cell(statement, ++parameter, &locator[i]);
-}
-
-/* Equal keys can differ only under a collation. */
-static bool can_change(const struct plan_column *column)
-{
-    return !column->in_key || column->type.ignores_case || column->type.ignores_padding;
-}
-
-bool sqlite_table_update(struct sqlite_table *table, const struct cell *locator,
-                         const struct winner *winner, struct error *error)
-{
-    const struct plan *plan = table->plan;
-    int parameter = 0;
-    if (!table->update) {
-        struct buffer sql = {0};
-        buffer_format(&sql, "UPDATE%s %s SET", table->on_conflict, plan->destination->table.sql);
-        for (size_t i = 0, count = 0; i < plan->width; i++)
-            if (can_change(&plan->columns[i]))
-                buffer_format(&sql, "%s %s = ?", count++ ? "," : "", plan->columns[i].sql);
-        if (!prepare_located(table, &sql, &table->update, error))
-            return false;
-    }
-    for (size_t i = 0; i < plan->width; i++)
-        if (can_change(&plan->columns[i]))
-            sqlite_bind_cell(table->update, ++parameter, &winner->cells[i]);
-    bind_locator(table, table->update, parameter, locator);
-    return run(table, table->update, &winner, 1, error);
+    return run_updates(table, error);
 }
 
 bool sqlite_table_delete(struct sqlite_table *table, struct error *error)
@@ -322,6 +361,6 @@ bool sqlite_table_delete(struct sqlite_table *table, struct error *error)
         if (!prepare_located(table, &sql, &table->delete, error))
             return false;
     }
-    bind_locator(table, table->delete, 0, sqlite_table_locate(table));
+    bind_locator(table, table->delete, 0, locate(table));
     return run(table, table->delete, NULL, 0, error);
 }

@@ -5,6 +5,11 @@
 
 enum { MOST_ROWS_IN_INSERT = 128 };
 
+struct pending_update {
+    const struct winner *winner;
+    struct cell *locator;
+};
+
 struct sqlite_table {
     const struct plan *plan;
     sqlite3 *db;
@@ -16,6 +21,11 @@ struct sqlite_table {
     size_t rows_in_insert;
     const struct winner *pending[MOST_ROWS_IN_INSERT];
     size_t pending_count;
+    struct pending_update *updates;
+    size_t update_count;
+    struct arena arena; /* of the updates */
+    bool has_triggers;
+    bool has_written;
 
     sqlite3_stmt *scan;
     bool can_seek;
@@ -36,14 +46,14 @@ bool sqlite_table_seek(struct sqlite_table *table, const struct winner *winner,
 /* These three fill `key` and the key's cells; sqlite_table_read fills the other cells. */
 bool sqlite_table_step(struct sqlite_table *table, struct error *error);
 void sqlite_table_read(struct sqlite_table *table);
-const struct cell *sqlite_table_locate(struct sqlite_table *table);
 
-/* The winner must stay valid until the next flush. */
+/* Both may wait for the next flush, until which the winner must stay valid. */
 bool sqlite_table_insert(struct sqlite_table *table, const struct winner *winner,
                          struct error *error);
+/* Of the scan's row. An update could move it ahead in an index, so the scan must leave its key
+ * before the next insertion or flush. */
+void sqlite_table_update(struct sqlite_table *table, const struct winner *winner);
 bool sqlite_table_flush(struct sqlite_table *table, struct error *error);
-bool sqlite_table_update(struct sqlite_table *table, const struct cell *locator,
-                         const struct winner *winner, struct error *error);
 /* Deletes the scan's row. */
 bool sqlite_table_delete(struct sqlite_table *table, struct error *error);
 

@@ -6,7 +6,7 @@
 #include "db/sqlite.h"
 #include "load/sqlite_table.h"
 
-enum { STEPS_BEFORE_SEEK = 8, ROWS_FOR_LARGE_CACHE = 5000 };
+enum { STEPS_BEFORE_SEEK = 8 };
 
 enum action { DELETES = 1, UPDATES = 2, INSERTS = 4 };
 
@@ -17,13 +17,10 @@ struct merge {
     unsigned actions; /* of this pass */
     bool sweeps;      /* it deletes the rows that the input lacks */
     bool started;
-    bool is_sparse; /* the last key took a seek, so the next one likely will */
+    bool is_updated; /* some row with the current key */
+    bool is_sparse;  /* the last key took a seek, so the next one likely will */
     sqlite3_stmt *remember, *recall;
     struct buffer theirs, ours; /* versions */
-    /* Locators of the rows to update for the current key. */
-    struct arena arena;
-    struct cell *changed;
-    size_t changed_count;
 };
 
 static bool delete_row(struct merge *merge, struct error *error)
@@ -43,9 +40,9 @@ static bool reach(struct merge *merge, const struct winner *winner, bool *found,
     int64_t patience = merge->is_sparse ? 1 : STEPS_BEFORE_SEEK;
     merge->is_sparse = false;
     for (int64_t steps = 0; table->at_row; steps++) {
-        int order = slice_compare(slice_make(table->key.data, table->key.size), winner->key);
-        *found = order == 0;
-        if (order >= 0)
+        struct slice key = slice_make(table->key.data, table->key.size);
+        *found = bulk_equal(key, winner->key);
+        if (*found || slice_compare(key, winner->key) > 0)
             return true;
         if (merge->sweeps && !delete_row(merge, error))
             return false;
@@ -92,52 +89,22 @@ static bool is_outdated(struct merge *merge, const struct winner *winner, bool *
     return true;
 }
 
-static bool differs(const struct merge *merge, const struct winner *winner)
-{
-    for (size_t i = 0; i < merge->plan->width; i++)
-        if (!cell_equal(&winner->cells[i], &merge->table.cells[i]))
-            return true;
-    return false;
-}
-
-/* An update could move the row ahead in an index, so it waits until the scan has left the key. */
-static void put_off_update(struct merge *merge)
-{
-    const struct cell *locator = sqlite_table_locate(&merge->table);
-    for (size_t i = 0; i < merge->table.locator.count; i++) {
-        struct cell *cell = ARENA_PUSH(&merge->arena, merge->changed, merge->changed_count);
-        *cell = locator[i];
-        if (cell->kind == CELL_TEXT || cell->kind == CELL_BLOB)
-            cell->bytes = arena_copy(&merge->arena, cell->bytes);
-    }
-}
-
-static bool run_updates(struct merge *merge, const struct winner *winner, struct error *error)
-{
-    merge->target->updated++;
-    for (size_t i = 0; i < merge->changed_count; i += merge->table.locator.count)
-        if (!sqlite_table_update(&merge->table, merge->changed + i, winner, error))
-            return false;
-    merge->changed = NULL;
-    merge->changed_count = 0;
-    arena_reset(&merge->arena);
-    return true;
-}
-
 static bool meet_row(struct merge *merge, const struct winner *winner, struct error *error)
 {
     if (!(merge->actions & (winner->deletes ? DELETES : UPDATES)))
         return true;
     sqlite_table_read(&merge->table);
-    if (!winner->deletes && !differs(merge, winner))
+    if (!winner->deletes && cells_equal(winner->cells, merge->table.cells, merge->plan->width))
         return true;
     bool outdated;
     if (!is_outdated(merge, winner, &outdated, error))
         return false;
     if (!outdated && winner->deletes)
         return delete_row(merge, error);
-    if (!outdated)
-        put_off_update(merge);
+    if (!outdated) {
+        sqlite_table_update(&merge->table, winner);
+        merge->is_updated = true;
+    }
     return true;
 }
 
@@ -152,10 +119,12 @@ static bool meet_key(struct merge *merge, const struct winner *winner, struct er
             !sqlite_table_step(table, error))
             return false;
         more = merge->plan->keying != KEY_ROW && table->at_row &&
-               slice_equal(slice_make(table->key.data, table->key.size), winner->key);
+               bulk_equal(slice_make(table->key.data, table->key.size), winner->key);
     }
     merge->target->deleting_rows += winner->deletes && merge->target->deleted > deleted;
-    return merge->changed_count == 0 || run_updates(merge, winner, error);
+    merge->target->updated += merge->is_updated;
+    merge->is_updated = false;
+    return !table->has_triggers || sqlite_table_flush(table, error);
 }
 
 static void bind_deletion(struct merge *merge, sqlite3_stmt *statement, const struct winner *winner)
@@ -213,6 +182,7 @@ static bool run_pass(struct merge *merge, unsigned actions, struct error *error)
         for (size_t i = 0; ok && i < batch.count; i++)
             ok = apply(merge, &batch.rows[i], error);
         ok = ok && sqlite_table_flush(table, error);
+        new_file_write_back(&target->destination->new_file);
     }
     ok = winners_finish(winners, ok, &target->contest, error);
     while (ok && merge->sweeps && table->at_row)
@@ -226,7 +196,7 @@ static bool has_other_unique_key(const struct plan *plan)
     const struct relation *table = &plan->destination->table;
     size_t count = 0;
     for (size_t i = 0; i <= table->unique_key_count; i++) {
-        struct name_list key = i ? table->unique_keys[i - 1] : table->primary_key;
+        struct name_list key = relation_key(table, i);
         bool is_written = false;
         for (size_t j = 0; j < key.count; j++)
             is_written |= input_find(plan->input, key.items[j]) != NO_COLUMN;
@@ -321,19 +291,11 @@ static bool prepare_deletions(struct merge *merge, struct error *error)
     return merge->recall != NULL;
 }
 
-/* Each time that changed pages overflow the cache, the journal is flushed. But a small load would
- * lose more time in filling a large cache. */
-static bool size_cache(struct target *target, struct error *error)
-{
-    return target->plan->input->rows < ROWS_FOR_LARGE_CACHE ||
-           destination_execute(target->destination, error, "PRAGMA cache_size = -16384");
-}
-
 bool sqlite_target_apply(struct target *target, struct error *error)
 {
     struct merge merge = {target, target->plan};
-    bool ok = size_cache(target, error) && target_prepare_table(target, error) &&
-              write_partitions(target, error) && target_count_rows(target, error) &&
+    bool ok = target_prepare_table(target, error) && write_partitions(target, error) &&
+              target_count_rows(target, error) &&
               sqlite_table_open(&merge.table, target->plan, error) &&
               prepare_deletions(&merge, error) && run_passes(&merge, error);
     sqlite_table_close(&merge.table);
@@ -341,6 +303,5 @@ bool sqlite_target_apply(struct target *target, struct error *error)
     sqlite3_finalize(merge.recall);
     buffer_free(&merge.ours);
     buffer_free(&merge.theirs);
-    arena_free(&merge.arena);
     return ok;
 }

@@ -73,8 +73,7 @@ static void add_partition(struct stage *stage, const struct field *row)
         struct error unused;
         struct cell *cell = ARENA_PUSH(arena, stage->partitions, count);
         CHECK(plan_convert(plan, plan->partition.items[i], row, &stage->converter, cell, &unused));
-        if (cell->kind != CELL_INTEGER && cell->kind != CELL_REAL)
-            cell->bytes = arena_copy(arena, cell->bytes);
+        cell_keep(cell, arena);
     }
 }
 

@@ -14,9 +14,7 @@ static const char *literal(const struct destination *destination, const char *te
 {
     struct buffer out = {0};
     sql_literal(&out, slice_of(text));
-    const char *quoted = arena_text(destination->arena, buffer_slice(&out));
-    buffer_free(&out);
-    return quoted;
+    return arena_take(destination->arena, &out).data;
 }
 
 static bool read_value(struct state *state, const char *target, const char *name,
@@ -68,7 +66,7 @@ bool state_open(struct state *state, struct destination *destination, struct err
                                state->marks_table, target, state->deletions_table, target);
 }
 
-bool state_create(struct state *state, struct error *error)
+static bool create(struct state *state, struct error *error)
 {
     struct destination *destination = state->destination;
     /* Loads into other tables may be making them just now. */
@@ -106,7 +104,7 @@ bool state_write_mark(struct state *state, const char *name, const char *mark, s
                                    "DO UPDATE SET value = excluded.value",
                                    state->marks_table);
     int64_t unused;
-    return state_create(state, error) &&
+    return create(state, error) &&
            database_integer(destination->database, sql,
                             (const char *[]){destination->table.name, name, mark, NULL}, &unused,
                             error);
@@ -124,7 +122,7 @@ bool state_deletions(struct state *state, const struct plan *plan, struct deleti
     const char *key = literal(destination, plan_names(plan, plan->key, ""));
     const char *scope = arena_format(arena, "target = %s AND key_columns = %s", target, key);
     int64_t needed = plan->delete_source != NO_COLUMN;
-    if (needed ? !state_create(state, error)
+    if (needed ? !create(state, error)
                : state->exists && !destination_ask(destination, &needed, error,
                                                    "SELECT 1 FROM %s WHERE %s LIMIT 1",
                                                    state->deletions_table, scope))

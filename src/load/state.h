@@ -13,7 +13,6 @@ struct state {
 
 /* Refuses tables of another format. Forgets what was kept for a table that has been dropped. */
 bool state_open(struct state *state, struct destination *destination, struct error *error);
-bool state_create(struct state *state, struct error *error);
 
 /* `*mark` is NULL if there is none. */
 bool state_read_mark(struct state *state, const char *name, const char **mark, struct error *error);

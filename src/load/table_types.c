@@ -19,6 +19,7 @@ static bool read_sqlite_type(const struct reader *reader, const struct column *c
     type->is_rowid = column->numbered;
     type->ignores_case = slice_is_fold(slice_of(collation), "nocase");
     type->ignores_padding = slice_is_fold(slice_of(collation), "rtrim");
+    type->equals_may_differ = type->ignores_case || type->ignores_padding;
     if (table->is_strict && slice_is_fold(slice_of(column->type), "any"))
         type->kind = TYPE_ANY;
     if (table->is_strict && slice_is_fold(slice_of(column->type), "blob"))

@@ -93,6 +93,14 @@ bool target_count_rows(struct target *target, struct error *error)
                            target_scope(target, ""));
 }
 
+void target_explain_null(struct error *error)
+{
+    struct error cause = *error;
+    error_write(error,
+                "%s; fill that column in the input, or if it has none, pass --set COLUMN=VALUE",
+                cause.message);
+}
+
 void target_explain_clash(const struct plan *plan, bool in_update, struct error *error)
 {
     struct error cause = *error;

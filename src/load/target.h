@@ -28,7 +28,8 @@ bool target_prepare_table(struct target *target, struct error *error);
  * reads the temporary table idem_partitions. */
 const char *target_scope(const struct target *target, const char *prefix);
 bool target_count_rows(struct target *target, struct error *error);
-/* Adds the likely cause to the error of a broken unique constraint. */
+/* Both add the likely cause to the error of a broken constraint: NOT NULL, and UNIQUE. */
+void target_explain_null(struct error *error);
 void target_explain_clash(const struct plan *plan, bool in_update, struct error *error);
 /* After replacing: fails if the deletions took rows of the input with them. */
 bool target_check_whole(struct target *target, struct error *error);

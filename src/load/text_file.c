@@ -36,7 +36,7 @@ int64_t count_line_ends(const char *at, const char *end)
 {
     int64_t count = 0;
     for (; at < end; at++)
-        count += *at == '\n' || (*at == '\r' && at[1] != '\n');
+        count += is_line_end(at);
     return count;
 }
 
@@ -89,7 +89,7 @@ static void choose_converter(struct decoder *decoder)
         buffer_clear(&decoder->piece);
         return;
     }
-    if (slice_starts_with(start, "\xef\xbb\xbf"))
+    if (slice_without_bom(start).size < start.size)
         decoder->encoding = NULL;
     else if (!decoder->encoding &&
              (slice_starts_with(start, "\xff\xfe") || slice_starts_with(start, "\xfe\xff")))
@@ -176,8 +176,9 @@ static void prepare_piece(void *argument)
         choose_converter(decoder);
     if (decoder->converter)
         convert(decoder);
-    if (!decoder->started && slice_starts_with(buffer_slice(&decoder->piece), "\xef\xbb\xbf"))
-        buffer_consume(&decoder->piece, 3);
+    struct slice piece = buffer_slice(&decoder->piece);
+    if (!decoder->started)
+        buffer_consume(&decoder->piece, piece.size - slice_without_bom(piece).size);
     decoder->started = true;
     check_piece(decoder);
 }

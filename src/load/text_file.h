@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 enum {
-    TEXT_PADDING = 8,
+    TEXT_PADDING = 64,
     LONGEST_RECORD = 64 << 20,
 };
 
@@ -33,5 +33,10 @@ bool text_file_more(struct text_file *text_file, struct error *error);
 /* How many bytes of the file have been read. */
 int64_t text_file_offset(const struct text_file *text_file);
 
-/* Counts LF, CRLF and CR. */
+/* Whether a line ends with this byte: LF, or a CR that no LF follows. */
+static inline bool is_line_end(const char *at)
+{
+    return *at == '\n' || (*at == '\r' && at[1] != '\n');
+}
+
 int64_t count_line_ends(const char *at, const char *end);

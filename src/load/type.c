@@ -85,11 +85,10 @@ static enum type_form form_of(struct slice name)
  * interval such as "interval day" drops its lesser fields, and an oid wraps around. */
 static const char *wider_than(const struct type *type)
 {
+    struct slice sql = slice_of(type->sql);
     if (type->form == FORM_INTERVAL)
-        return strcmp(type->sql, "interval") == 0 ? NULL : "interval";
-    return strcmp(type->sql, "money") == 0 ? "numeric"
-           : strcmp(type->sql, "oid") == 0 ? "bigint"
-                                           : NULL;
+        return slice_is(sql, "interval") ? NULL : "interval";
+    return slice_is(sql, "money") ? "numeric" : slice_is(sql, "oid") ? "bigint" : NULL;
 }
 
 struct type type_of_postgres(const char *declared)
@@ -101,10 +100,13 @@ struct type type_of_postgres(const char *declared)
         .kind = known ? known->kind : TYPE_OTHER,
         .sql = declared,
         .on_postgres = true,
-        .is_single = slice_is(name, "real"),
+        .size = slice_is(name, "smallint")                            ? 2
+                : slice_is(name, "integer") || slice_is(name, "real") ? 4
+                                                                      : 8,
         .form = form_of(name),
         .has_limit = spelling.count > 0,
         .ignores_case = slice_is(name, "uuid") || slice_ends_with(name, "citext"),
+        .equals_may_differ = slice_ends_with(name, "citext"),
         .ignores_padding = slice_is(name, "character") || slice_is(name, "char"),
     };
     type.limit = (int)spelling.numbers[type.kind == TYPE_DECIMAL];

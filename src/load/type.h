@@ -39,16 +39,17 @@ struct type {
     enum type_kind kind;
     const char *sql; /* as in CREATE TABLE */
     bool on_postgres;
-    bool is_single;  /* a real of four bytes */
+    int size;        /* PostgreSQL: the bytes of an integer or a real */
     bool is_strict;  /* SQLite: an integer column that takes no fraction */
     bool is_rowid;   /* SQLite: turns NULL into the next number */
     bool takes_text; /* SQLite: a column of numbers that --type has opened to text */
     bool has_limit;  /* of characters, or of digits after the point */
     int limit;
     bool ignores_case;
-    bool ignores_padding; /* spaces at the end */
-    bool holds_text;      /* TYPE_ANY, where the table has its numbers as text */
-    bool is_chosen;       /* by --type, which allows the conversions that it implies */
+    bool ignores_padding;   /* spaces at the end */
+    bool equals_may_differ; /* it stores what those two ignore */
+    bool holds_text;        /* TYPE_ANY, where the table has its numbers as text */
+    bool is_chosen;         /* by --type, which allows the conversions that it implies */
     enum type_form form;
     struct type *parts;
     size_t part_count;

@@ -1,11 +1,11 @@
 #include "load/winners.h"
 
-#include "base/task.h"
 #include "load/progress.h"
+#include "load/relay.h"
 
 #include <stdlib.h>
 
-enum { BATCH_BYTES = 1 << 20, BATCH_CELLS = 1 << 16, SPARE_BYTES = 1 << 16 };
+enum { BATCH_BYTES = 1 << 18, BATCH_CELLS = 1 << 14, SPARE_BYTES = 1 << 16 };
 
 struct batch {
     struct winner *rows;
@@ -15,6 +15,7 @@ struct batch {
     size_t used;
     struct converter converter;
     int64_t taken; /* rows of the input up to here */
+    bool failed;
 };
 
 /* The best row so far of the latest key. It is the last of its batch, and moves on to the next. */
@@ -28,17 +29,17 @@ struct leader {
 struct winners {
     const struct plan *plan;
     struct sorter *sorter;
+    bool rows_last; /* the sorter's need no copy */
     size_t capacity;
-    struct batch batches[2];
-    struct task task;
-    /* The task owns the rest while it runs. */
+    struct batch batches[RELAY_SLOTS];
+    struct relay relay;
+    /* The relay's thread owns the rest. */
     struct batch *filling;
     struct field *fields;
     struct leader leader;
     struct buffer versions[2];
     struct contest contest;
     int64_t taken;
-    bool ended;
     bool failed;
     struct error error;
 };
@@ -49,7 +50,13 @@ static inline struct slice keep(struct batch *batch, struct slice bytes)
     batch->used += bytes.size;
     if (batch->used > BATCH_BYTES + SPARE_BYTES)
         return arena_copy(&batch->converter.arena, bytes);
-    return slice_make(memcpy(batch->bytes + start, bytes.data, bytes.size), bytes.size);
+    bulk_copy(batch->bytes + start, bytes);
+    return slice_make(batch->bytes + start, bytes.size);
+}
+
+static inline struct slice keep_sorted(struct winners *winners, struct slice bytes)
+{
+    return winners->rows_last ? bytes : keep(winners->filling, bytes);
 }
 
 bool order_fail(const struct plan_column *column, const struct cell *cell, struct error *error)
@@ -165,10 +172,7 @@ static int compare_versions(struct winners *winners, const struct winner *a, con
 
 static bool rows_differ(const struct plan *plan, const struct winner *a, const struct winner *b)
 {
-    for (size_t i = 0; i < plan->width; i++)
-        if (!cell_equal(&a->cells[i], &b->cells[i]))
-            return true;
-    return a->deletes != b->deletes;
+    return a->deletes != b->deletes || !cells_equal(a->cells, b->cells, plan->width);
 }
 
 /* A query promises no order, so there only the content can break a tie the same way each time. */
@@ -216,7 +220,7 @@ static bool seat_leader(struct winners *winners)
 {
     struct batch *batch = winners->filling;
     struct sorted_row *row = &winners->leader.row;
-    *row = (struct sorted_row){keep(batch, row->key), keep(batch, row->value)};
+    *row = (struct sorted_row){keep_sorted(winners, row->key), keep_sorted(winners, row->value)};
     bool ok = decode(winners, *row);
     batch->count++;
     return ok;
@@ -226,9 +230,9 @@ static bool admit(struct winners *winners, struct sorted_row row)
 {
     const struct plan *plan = winners->plan;
     struct leader *leader = &winners->leader;
-    bool is_repeat = winners->taken++ > 0 && slice_equal(row.key, leader->row.key);
+    bool is_repeat = winners->taken++ > 0 && bulk_equal(row.key, leader->row.key);
     if (is_repeat && (plan->keying == KEY_COLUMNS || plan->settings->distinct)) {
-        row = (struct sorted_row){leader->row.key, keep(winners->filling, row.value)};
+        row = (struct sorted_row){leader->row.key, keep_sorted(winners, row.value)};
         if (!decode(winners, row))
             return false;
         challenge(winners, row);
@@ -239,33 +243,37 @@ static bool admit(struct winners *winners, struct sorted_row row)
     return seat_leader(winners);
 }
 
-static void fill(void *argument)
-{
-    struct winners *winners = argument;
-    struct batch *batch = winners->filling;
-    batch->count = batch->used = 0;
-    arena_reset(&batch->converter.arena);
-    bool ok = winners->taken == 0 || seat_leader(winners);
-    for (bool has_room = true; ok && has_room;) {
-        struct sorted_row row;
-        winners->ended = !sorter_next(winners->sorter, &row);
-        ok = winners->ended ? sorter_check(winners->sorter, &winners->error) : admit(winners, row);
-        has_room = !winners->ended && batch->count < winners->capacity && batch->used < BATCH_BYTES;
-    }
-    batch->taken = winners->taken;
-    winners->failed = !ok;
-    if (ok && winners->ended)
-        settle_leader(winners);
-    else if (ok)
-        batch->count--;
-}
-
 static void allocate(struct winners *winners, struct batch *batch)
 {
     batch->rows = must(malloc(winners->capacity * sizeof *batch->rows));
     batch->cells = must(malloc(winners->capacity * winners->plan->width * sizeof *batch->cells));
     batch->bytes = must(malloc(BATCH_BYTES + SPARE_BYTES));
     batch->converter.notation = winners->plan->settings->notation;
+}
+
+static bool fill(void *argument, size_t slot)
+{
+    struct winners *winners = argument;
+    struct batch *batch = winners->filling = &winners->batches[slot];
+    if (!batch->rows)
+        allocate(winners, batch);
+    batch->count = batch->used = 0;
+    arena_reset(&batch->converter.arena);
+    bool ended = false;
+    bool ok = winners->taken == 0 || seat_leader(winners);
+    for (bool has_room = true; ok && has_room;) {
+        struct sorted_row row;
+        ended = !sorter_next(winners->sorter, &row);
+        ok = ended ? sorter_check(winners->sorter, &winners->error) : admit(winners, row);
+        has_room = !ended && batch->count < winners->capacity && batch->used < BATCH_BYTES;
+    }
+    batch->taken = winners->taken;
+    winners->failed = batch->failed = !ok;
+    if (ok && ended)
+        settle_leader(winners);
+    else if (ok)
+        batch->count--;
+    return ok && !ended;
 }
 
 struct winners *winners_start(struct stage *stage, struct error *error)
@@ -277,36 +285,29 @@ struct winners *winners_start(struct stage *stage, struct error *error)
     struct winners *winners = ARENA_NEW(arena, struct winners);
     winners->plan = plan;
     winners->sorter = stage->sorter;
+    winners->rows_last = sorter_holds_all(stage->sorter);
     winners->capacity = BATCH_CELLS / plan->width;
     winners->fields = arena_array(arena, plan->input->count, sizeof *winners->fields);
     winners->contest.kinds = arena_array(arena, plan->order.count, sizeof(enum order_kind));
-    winners->filling = &winners->batches[0];
-    allocate(winners, winners->filling);
+    winners->relay = (struct relay){fill, winners};
     progress_step(plan->input->progress, "writing", plan->input->rows);
-    fill(winners);
     return winners;
 }
 
 bool winners_next(struct winners *winners, struct winner_batch *out)
 {
-    task_wait(&winners->task);
-    struct batch *batch = winners->filling;
-    if (!batch || winners->failed)
+    size_t slot;
+    if (!relay_next(&winners->relay, &slot) || winners->batches[slot].failed)
         return false;
+    const struct batch *batch = &winners->batches[slot];
     *out = (struct winner_batch){batch->rows, batch->count};
-    winners->filling = winners->ended ? NULL : &winners->batches[batch == winners->batches];
-    if (winners->filling) {
-        if (!winners->filling->rows)
-            allocate(winners, winners->filling);
-        task_start(&winners->task, fill, winners);
-        progress_update(winners->plan->input->progress, batch->taken, batch->taken);
-    }
+    progress_update(winners->plan->input->progress, batch->taken, batch->taken);
     return true;
 }
 
 bool winners_finish(struct winners *winners, bool ok, struct contest *contest, struct error *error)
 {
-    task_wait(&winners->task);
+    relay_stop(&winners->relay);
     if (ok && winners->failed)
         *error = winners->error;
     *contest = winners->contest;
@@ -316,7 +317,8 @@ bool winners_finish(struct winners *winners, bool ok, struct contest *contest, s
         free(batch->cells);
         free(batch->bytes);
         converter_free(&batch->converter);
-        buffer_free(&winners->versions[i]);
     }
+    buffer_free(&winners->versions[0]);
+    buffer_free(&winners->versions[1]);
     return ok && !winners->failed;
 }

@@ -1,5 +1,5 @@
 /* The rows that a load applies, in key order: one for each key, with values in the table's types.
- * The next batch is prepared on another thread while the caller writes this one. */
+ * Later batches are prepared on another thread while the caller writes this one. */
 #pragma once
 
 #include "load/sortable.h"

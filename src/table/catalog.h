@@ -70,6 +70,12 @@ bool catalog_describe(struct database *database, struct relation *relation, stru
 struct relation relation_named(const struct database *database, const char *name,
                                struct arena *arena);
 
+/* The primary key, which may be empty, at 0, and then each of the other unique keys. */
+static inline struct name_list relation_key(const struct relation *relation, size_t index)
+{
+    return index ? relation->unique_keys[index - 1] : relation->primary_key;
+}
+
 /* The column's position, by exact name and then in any case, or `column_count`. */
 size_t relation_column(const struct relation *relation, const char *name);
 

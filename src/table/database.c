@@ -63,7 +63,9 @@ void database_close(struct database *database)
     if (!database)
         return;
     sqlite3_close_v2(database->sqlite);
-    PQfinish(database->postgres);
+    /* Any call would load libpq. */
+    if (database->postgres)
+        PQfinish(database->postgres);
     free(database->label);
     free(database);
 }
@@ -102,7 +104,5 @@ char *sql_quoted(struct arena *arena, const char *name)
 {
     struct buffer quoted = {0};
     sql_identifier(&quoted, slice_of(name));
-    char *copy = arena_text(arena, buffer_slice(&quoted));
-    buffer_free(&quoted);
-    return copy;
+    return (char *)arena_take(arena, &quoted).data;
 }

@@ -2,9 +2,8 @@
  * table/catalog.h lists what is in it. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/buffer.h"
 #include "base/error.h"
+#include "table/cell.h"
 
 #include <libpq-fe.h>
 #include <sqlite3.h>
@@ -36,33 +35,6 @@ bool database_fail(struct database *database, struct error *error);
 void sql_identifier(struct buffer *out, struct slice name);
 void sql_literal(struct buffer *out, struct slice text);
 char *sql_quoted(struct arena *arena, const char *name);
-
-enum cell_kind {
-    CELL_NULL,
-    CELL_INTEGER,
-    CELL_REAL,
-    CELL_DECIMAL, /* PostgreSQL's numeric, as exact text */
-    CELL_TEXT,    /* also every other PostgreSQL type, as it prints: "t", "2026-06-02" */
-    CELL_BLOB,
-};
-
-struct cell {
-    enum cell_kind kind;
-    union {
-        int64_t integer;
-        double real;
-        struct slice bytes; /* decimal, text and blob */
-    };
-};
-
-/* The cell borrows the value's bytes. */
-void cell_from_sqlite(struct cell *cell, sqlite3_value *value);
-
-/* Appends the value as people write it: nothing for NULL, the shortest text that gives a real back
- * exactly, and "\x" and hexadecimal digits for a blob. */
-void cell_append(struct buffer *out, const struct cell *cell);
-/* The same as a terminated copy, or NULL for NULL. */
-const char *cell_text(const struct cell *cell, struct arena *arena);
 
 /* One statement's rows, read one at a time in constant memory:
  *

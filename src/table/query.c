@@ -2,7 +2,6 @@
 
 #include "db/postgres.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -124,32 +123,6 @@ unsigned query_column_oid(const struct query *query, size_t column)
     return query->statement ? 0 : PQftype(query->first, (int)column);
 }
 
-void cell_from_sqlite(struct cell *cell, sqlite3_value *value)
-{
-    switch (sqlite3_value_type(value)) {
-    case SQLITE_INTEGER:
-        cell->kind = CELL_INTEGER;
-        cell->integer = sqlite3_value_int64(value);
-        return;
-    case SQLITE_FLOAT:
-        cell->kind = CELL_REAL;
-        cell->real = sqlite3_value_double(value);
-        return;
-    case SQLITE_TEXT:
-        cell->kind = CELL_TEXT;
-        cell->bytes.data = (const char *)sqlite3_value_text(value);
-        break;
-    case SQLITE_BLOB:
-        cell->kind = CELL_BLOB;
-        cell->bytes.data = sqlite3_value_blob(value);
-        break;
-    default:
-        cell->kind = CELL_NULL;
-        return;
-    }
-    cell->bytes.size = (size_t)sqlite3_value_bytes(value);
-}
-
 static bool next_sqlite(struct query *query)
 {
     if (query->ended)
@@ -252,50 +225,6 @@ bool query_finish(struct query *query, struct error *error)
     free(query->cells);
     free(query);
     return !failed;
-}
-
-static void append_real(struct buffer *out, double value)
-{
-    char text[32];
-    for (int digits = 15; digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, value);
-        if (!isfinite(value) || strtod(text, NULL) == value)
-            break;
-    }
-    buffer_append_text(out, text);
-}
-
-void cell_append(struct buffer *out, const struct cell *cell)
-{
-    switch (cell->kind) {
-    case CELL_NULL:
-        break;
-    case CELL_INTEGER:
-        buffer_append_integer(out, cell->integer);
-        break;
-    case CELL_REAL:
-        append_real(out, cell->real);
-        break;
-    case CELL_DECIMAL:
-    case CELL_TEXT:
-        buffer_append(out, cell->bytes);
-        break;
-    case CELL_BLOB:
-        buffer_append_text(out, "\\x");
-        buffer_append_hex(out, cell->bytes);
-        break;
-    }
-}
-
-const char *cell_text(const struct cell *cell, struct arena *arena)
-{
-    if (cell->kind == CELL_NULL)
-        return NULL;
-    struct buffer text = {0};
-    cell_append(&text, cell);
-    const char *copy = arena_text(arena, buffer_slice(&text));
-    buffer_free(&text);
-    return copy;
 }
 
 bool database_text(struct database *database, const char *sql, const char *const *parameters,

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/file.h"
 #include "base/task.h"
+#include "table/bulk.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -14,6 +15,7 @@ enum {
     BLOCK_SIZE = 4 << 20,
     WINDOWS_SIZE = 16 << 20, /* shared among the runs on disk */
     SMALLEST_WINDOW = 8 << 10,
+    WRITE_SIZE = 128 << 10,
     FEW_ENTRIES = 24,
 };
 
@@ -48,7 +50,7 @@ struct player {
 struct sorter {
     struct buffer filling;
     /* The task owns these while it runs. */
-    struct buffer full, entries, ordered;
+    struct buffer full, entries;
     struct run *runs;
     size_t run_count;
     size_t memory_left;
@@ -162,7 +164,8 @@ static void narrow_prefix(struct buffer *prefix, struct slice key)
     prefix->size = shared;
 }
 
-static void write_in_order(struct sorter *sorter, char *out)
+/* Gives the full block's rows in order. */
+static struct entry *sort_block(struct sorter *sorter, size_t *row_count)
 {
     const char *first = sorter->full.data;
     const char *end = first + sorter->full.size;
@@ -177,16 +180,10 @@ static void write_in_order(struct sorter *sorter, char *out)
 
     if (sorter->run_count == 0)
         buffer_append(&sorter->prefix, row_at(first).key);
-    for (i = 0; i < count; i++) {
-        const char *row = entries[i].row;
-        if (i == 0 || i == count - 1)
-            narrow_prefix(&sorter->prefix, row_at(row).key);
-        if (i + 8 < count) {
-            __builtin_prefetch(entries[i + 8].row);
-            __builtin_prefetch(entries[i + 8].row + 64);
-        }
-        out = mempcpy(out, row, stored_size(row));
-    }
+    narrow_prefix(&sorter->prefix, row_at(entries[0].row).key);
+    narrow_prefix(&sorter->prefix, row_at(entries[count - 1].row).key);
+    *row_count = count;
+    return entries;
 }
 
 /* Making runs */
@@ -219,22 +216,39 @@ static int open_spill_file(void)
     return file;
 }
 
+static void spill(struct sorter *sorter, struct buffer *rows)
+{
+    if (sorter->file < 0)
+        sorter->file = open_spill_file();
+    if (!sorter->failed && (sorter->file < 0 || !file_write_all(sorter->file, buffer_slice(rows))))
+        fail_on_disk(sorter);
+    sorter->file_size += (off_t)rows->size;
+    buffer_clear(rows);
+}
+
 static void make_run(void *argument)
 {
     struct sorter *sorter = argument;
     struct run run = {.size = sorter->full.size, .offset = sorter->file_size};
-    if (run.size <= sorter->memory_left) {
+    bool stays = run.size <= sorter->memory_left;
+    struct buffer rows = {0};
+    must(buffer_reserve(&rows, stays ? run.size : 2 * (size_t)WRITE_SIZE));
+    size_t count;
+    const struct entry *entries = sort_block(sorter, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (i + 8 < count) {
+            __builtin_prefetch(entries[i + 8].row);
+            __builtin_prefetch(entries[i + 8].row + 64);
+        }
+        buffer_append(&rows, slice_make(entries[i].row, stored_size(entries[i].row)));
+        if (!stays && (rows.size >= WRITE_SIZE || i == count - 1))
+            spill(sorter, &rows);
+    }
+    if (stays) {
         sorter->memory_left -= run.size;
-        run.memory = must(malloc(run.size));
-        write_in_order(sorter, run.memory);
+        run.memory = rows.data;
     } else {
-        char *ordered = must(buffer_reserve(&sorter->ordered, run.size));
-        write_in_order(sorter, ordered);
-        if (sorter->file < 0)
-            sorter->file = open_spill_file();
-        if (sorter->file < 0 || !file_write_all(sorter->file, slice_make(ordered, run.size)))
-            fail_on_disk(sorter);
-        sorter->file_size += (off_t)run.size;
+        buffer_free(&rows);
     }
     sorter->runs = must(reallocarray(sorter->runs, sorter->run_count + 1, sizeof run));
     sorter->runs[sorter->run_count++] = run;
@@ -271,10 +285,10 @@ bool sorter_add(struct sorter *sorter, struct slice key, struct slice value, str
         task_start(&sorter->task, make_run, sorter);
     }
     char *out = mempcpy(must(buffer_reserve(block, size)), &header, sizeof header);
-    if (key.size)
-        memcpy(out, key.data, key.size);
-    if (value.size)
-        memcpy(out + key.size, value.data, value.size);
+    /* The other thread had this block last. */
+    __builtin_prefetch(out + 1024, 1);
+    __builtin_prefetch(out + 1088, 1);
+    bulk_copy(bulk_copy(out, key), value);
     block->size += size;
     return true;
 }
@@ -354,7 +368,6 @@ static void free_working_space(struct sorter *sorter)
     buffer_free(&sorter->filling);
     buffer_free(&sorter->full);
     buffer_free(&sorter->entries);
-    buffer_free(&sorter->ordered);
 }
 
 bool sorter_start(struct sorter *sorter, struct error *error)
@@ -401,6 +414,11 @@ bool sorter_next(struct sorter *sorter, struct sorted_row *row)
     if (sorter->delivered)
         *row = row_at(unread.data);
     return sorter->delivered;
+}
+
+bool sorter_holds_all(const struct sorter *sorter)
+{
+    return sorter->file_size == 0;
 }
 
 bool sorter_check(const struct sorter *sorter, struct error *error)

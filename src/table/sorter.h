@@ -29,5 +29,8 @@ bool sorter_start(struct sorter *sorter, struct error *error);
  * they were added. The row is valid until the next call. False at the end, and on a failure. */
 bool sorter_next(struct sorter *sorter, struct sorted_row *row);
 
+/* After sorter_start: whether all rows are in memory, and so stay valid until sorter_free. */
+bool sorter_holds_all(const struct sorter *sorter);
+
 /* After the last sorter_next: false if it was a failure that ended the rows. */
 bool sorter_check(const struct sorter *sorter, struct error *error);

@@ -191,3 +191,15 @@ def test_an_interval_keeps_its_sign_whatever_the_style_of_the_source(postgres):
     postgres.load(None, "--from", postgres.location + "?options=-cintervalstyle%3Dsql_standard",
                   "--query", "SELECT 1 AS id, -interval '1 day 2 hours' AS v", "--key", "id")
     assert postgres.rows("v::text") == [("-1 days -02:00:00",)]
+
+
+def test_rows_of_every_size_cross_many_batches(sqlite, source):
+    """The failure stops the threads that read ahead."""
+    rows = [(n, "x" * (300_000 if n % 20_000 == 0 else n % 40)) for n in range(60_000)]
+    source.sql("CREATE TABLE src (id int, v text)")
+    add(source, *rows)
+    assert pull(sqlite, source) == counts(read=60_000, inserted=60_000)
+    assert sqlite.rows() == rows
+    assert 'key column "v" is empty' in sqlite.refuse(
+        None, "--from", source.location, "--query", "SELECT * FROM src ORDER BY v DESC",
+        "--key", "v")
