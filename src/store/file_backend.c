@@ -233,6 +233,7 @@ static bool apply(struct backend *backend, struct row_op *first, struct error *e
     if (!first || run_pass(file, WRITE, &first, error))
         return true;
     struct error ignored;
+    file->read = 0; /* or the whole batch could be put off, and fail in the same way for ever */
     run_pass(file, READ_THE_REST, &first, &ignored);
     return false;
 }

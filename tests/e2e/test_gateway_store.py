@@ -1,5 +1,7 @@
 """The gateway when its store is the default one, is full, or fails."""
 import os
+import resource
+import signal
 import stat
 
 from support.gateway import Gateway
@@ -34,6 +36,19 @@ def test_a_full_store_refuses_new_keys_and_keeps_the_old(gateway, upstream):
     assert upstream.count == stored > 0
     assert all(proxy.post(f"k{n}").replayed for n in range(stored))
     proxy.process.wait_for("the store is full")
+
+
+def test_a_full_disk_answers_a_new_key_that_came_with_a_large_replay(gateway, upstream):
+    body = bytes(17_000_000)
+    upstream.default = answer(201, body)
+    proxy = gateway("--max-response", "32MiB", "--workers", 1, restore_signals=False)
+    proxy.post("old")
+    proxy.pause()
+    resource.prlimit(proxy.process.pid, resource.RLIMIT_FSIZE, (4096, 4096))
+    new, old = proxy.send("new"), proxy.send("old")
+    proxy.process.send_signal(signal.SIGCONT)
+    assert old.response().body == body
+    assert new.response().problem == (503, "store_unavailable") and upstream.count == 1
 
 
 def test_nothing_is_forwarded_while_the_store_is_down(gateway, upstream, redis_server, wait_until):

@@ -200,6 +200,23 @@ def test_a_full_disk_refuses_new_keys_and_still_replays(spawn):
     assert owner("done key=new") == "replayed 201 "
 
 
+def test_a_disk_that_fills_within_a_large_commit_leaves_none_of_it(spawn, idem):
+    owner = Owner(spawn, "keys.db", restore_signals=False)
+    unlimited = resource.prlimit(owner.process.pid, resource.RLIMIT_FSIZE)
+    rooms = range(60_000, 300_000, 47_000)
+    for room in rooms:
+        assert owner(f"done key=before{room} size=300000") == "written"
+        sql("keys.db", "PRAGMA wal_checkpoint(TRUNCATE)")
+        resource.prlimit(owner.process.pid, resource.RLIMIT_FSIZE, (room, unlimited[1]))
+        assert "File too large" in owner(f"done key=cut{room} size=300000")
+        resource.prlimit(owner.process.pid, resource.RLIMIT_FSIZE, unlimited)
+        assert act("keys.db", f"done key=after{room}") == ["written"]
+    owner.process.kill()
+    done = idem("keys", "list", "--state", "done", "--store", "keys.db").stdout
+    assert [done.count(key) for key in ("before", "cut", "after")] == [len(rooms), 0, len(rooms)]
+    assert sql("keys.db", "PRAGMA integrity_check") == [("ok",)]
+
+
 def test_a_replay_needs_no_lock(spawn):
     owner = Owner(spawn, "keys.db")
     owner("done body=kept")
