@@ -233,11 +233,6 @@ bool builder_check_limit(const struct builder *builder, const struct route *rout
     struct error *error = builder->document.error;
     struct slice name = slice_of(option ? option->name : NULL);
     int64_t buffered = builder->policy->settings.max_buffered;
-    if (slice_is(name, "timeout") && route->timeout > route->deadline)
-        return error_set(error,
-                         "is longer than the deadline of %s, after which no answer is heard; "
-                         "raise deadline, or leave it out",
-                         duration_words(route->deadline).text);
     if (slice_is(name, "max-body") && route->max_body > buffered)
         return error_set(error,
                          "such a body would never fit in the %s that all bodies share; "
@@ -281,11 +276,28 @@ static const char *unique_name(struct policy *policy, const struct route *route)
                  : route->name;
 }
 
+void builder_warn(struct builder *builder, const char *format, ...)
+{
+    struct policy *policy = builder->policy;
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = arena_vformat(&policy->arena, format, arguments);
+    va_end(arguments);
+    *ARENA_PUSH(&policy->arena, policy->warnings.items, policy->warnings.count) = text;
+}
+
 void builder_finish_route(struct builder *builder, const struct json *entry, struct route *route)
 {
     route->name = entry ? unique_name(builder->policy, route) : "default";
     if (!builder->deadline_chosen && !document_get(entry, "deadline"))
         route->deadline = MAXIMUM(route->deadline, route->timeout);
+    /* It is no error, since requests without a key have no deadline. */
+    if (route->timeout > route->deadline &&
+        (entry ? document_get(entry, "timeout") != NULL : builder->timeout_chosen))
+        builder_warn(builder,
+                     "route \"%s\": a request with a key ends at the deadline of %s, before its "
+                     "timeout; raise deadline, or leave it out",
+                     route->name, duration_words(route->deadline).text);
     /* A server that is reached over HTTPS is usually somebody else's, and knows only its name. */
     if (route->upstream_host == HOST_AUTO)
         route->upstream_host = route->upstream.secure ? HOST_OF_UPSTREAM : HOST_OF_CLIENT;

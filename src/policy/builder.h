@@ -10,6 +10,7 @@ struct builder {
     struct route defaults;          /* made from the settings */
     const struct jwt_verifier *jwt; /* the file's own, or NULL */
     bool deadline_chosen;           /* by the operator; otherwise it is at least the timeout */
+    bool timeout_chosen;
 };
 
 /* Both leave it to the caller to say where the text came from. */
@@ -27,6 +28,8 @@ bool builder_read_statuses(const struct document *document, const struct json *e
                            struct route *route);
 bool builder_read_outcomes(const struct document *document, const struct json *entry,
                            struct route *route);
+
+PRINTF_LIKE(2, 3) void builder_warn(struct builder *builder, const char *format, ...);
 
 /* Refuses a value that the operator chose for `option`, if it could never take effect. `option` may
  * be any, or NULL. The caller says where the value came from. */

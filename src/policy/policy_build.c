@@ -124,6 +124,7 @@ static bool make_defaults(struct sources *sources)
     struct builder *builder = &sources->builder;
     const struct proxy_settings *settings = &builder->policy->settings;
     builder->deadline_chosen = was_chosen(sources, option_find(proxy_options, SLICE("deadline")));
+    builder->timeout_chosen = was_chosen(sources, option_find(proxy_options, SLICE("timeout")));
     builder->defaults = (struct route){
         .pattern = {.open = true},
         .upstream_host = settings->upstream_host,
@@ -155,10 +156,9 @@ static void warn_if_hidden(struct builder *builder, const struct json *entry,
     for (const struct route *earlier = policy->routes; earlier < route; earlier++) {
         if (!pattern_hides(&earlier->pattern, &route->pattern))
             continue;
-        *ARENA_PUSH(&policy->arena, policy->warnings.items, policy->warnings.count) =
-            arena_format(&policy->arena,
-                         "%s:%u: this route never applies, because \"%s\" comes first; move it up",
-                         builder->document.path, entry->line, earlier->name);
+        builder_warn(builder,
+                     "%s:%u: this route never applies, because \"%s\" comes first; move it up",
+                     builder->document.path, entry->line, earlier->name);
         return;
     }
 }

@@ -36,7 +36,6 @@ def test_help_has_examples_and_a_wrong_option_points_to_it(idem, command):
     ("keys --store a.db list", "name the command first"),
     ("sample --listen nowhere", "--listen: "),
     ("proxy --check --upstream http://api --store missing/keys.db", "cannot use its folder"),
-    ("proxy --check --upstream http://api --timeout 5m --deadline 1m", "--timeout: is longer"),
     ("proxy --check --upstream http://api --max-body 1GiB", "raise --max-buffered"),
     ("proxy --check --upstream http://api --lease 5ms", "at least 100ms"),
 ])

@@ -49,8 +49,6 @@ def check(idem):
     (ROUTE + "former_caller: none", "4: former_caller: is needed only beside key"),
     (ROUTE + "max_response: 1GiB", "4: max_response: may be 256MiB at most"),
     (TOP + "max_response: 2GiB", "2: max_response: may be 256MiB at most"),
-    (TOP + "deadline: 1m\ntimeout: 2m", "3: timeout: is longer than the deadline of 1m"),
-    (ROUTE + "timeout: 2m\ndeadline: 1m", "4: timeout: is longer than the deadline of 1m"),
     (ROUTE + "max_body: 1GiB", "4: max_body: such a body would never fit"),
     (TOP + "store: mysql://me:hunter2@db/keys", "2: store: "),
     ("upstream: http://localhost:8080", "1: upstream: that is where idem itself listens"),
@@ -77,9 +75,14 @@ def test_weak_and_private_keys_are_refused(check):
 
 
 def test_a_limit_that_nobody_chose_gives_way(check):
-    check(TOP + "timeout: 1h")
-    check(TOP + "deadline: 5s\nmax_buffered: 1MiB")
-    check(ROUTE + "deadline: 5s\ntimeout: 2m")
+    assert not check(TOP + "timeout: 1h").stderr
+    assert not check(TOP + "deadline: 5s\nmax_buffered: 1MiB").stderr
+    assert not check(ROUTE + "deadline: 5s\ntimeout: 2m").stderr
+
+
+@pytest.mark.parametrize("start", [TOP, ROUTE])
+def test_a_timeout_that_only_requests_without_a_key_can_use_gets_a_warning(check, start):
+    assert "ends at the deadline of 1m" in check(start + "timeout: 2m\ndeadline: 1m").stderr
 
 
 def test_a_hidden_route_gets_a_warning(check):
@@ -125,7 +128,7 @@ def test_the_examples_are_valid(check):
     examples = re.findall(r"```yaml\n(.*?)```", pages, re.S)
     assert len(examples) > 5
     for example in examples:
-        done = check(example, "--upstream", "http://127.0.0.1:3000", "--store", "keys.db",
+        done = check(example, "--upstream", "http://127.0.0.1:3000",
                      env={"GITHUB_WEBHOOK_SECRET": "secret"})
         assert not done.stderr
 
