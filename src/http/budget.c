@@ -1,15 +1,17 @@
 #include "http/budget.h"
 
-#include "base/units.h"
+#include "base/clock.h"
 
-static int64_t limit_of(const struct budget *budget)
+enum { TURN = SECOND };
+
+int64_t budget_limit(const struct budget *budget)
 {
     return budget->limit ? budget->limit : 256 * MIB;
 }
 
 int64_t budget_spare(const struct budget *budget)
 {
-    return limit_of(budget) - budget->used;
+    return budget_limit(budget) - budget->used;
 }
 
 void budget_add_unsent(struct budget *budget, int64_t size)
@@ -28,21 +30,30 @@ void account_charge(struct account *account, int64_t size)
     account->budget->used += size;
 }
 
-static void end_overdraft(struct account *account)
-{
-    if (account->overdraws)
-        account->budget->overdrawn = account->overdraws = false;
-}
-
-bool account_reserve(struct account *account, int64_t size)
+static bool take_turn(struct account *account, bool has_client)
 {
     struct budget *budget = account->budget;
-    if (size <= budget_spare(budget))
-        end_overdraft(account);
-    else if (account->overdraws ||
-             (budget->unsent < limit_of(budget) && !atomic_exchange(&budget->overdrawn, true)))
-        account->overdraws = true;
-    else
+    int64_t limit = budget_limit(budget), now = clock_steady(), ends = budget->turn_ends;
+    bool open = !ends || (now >= ends && budget->used - limit < limit);
+    if (!open || (has_client && budget->unsent >= limit) ||
+        !atomic_compare_exchange_strong(&budget->turn_ends, &ends, now + TURN))
+        return false;
+    account->turn_ends = now + TURN;
+    return true;
+}
+
+void account_end_turn(struct account *account)
+{
+    if (account->turn_ends)
+        atomic_compare_exchange_strong(&account->budget->turn_ends, &account->turn_ends, 0);
+    account->turn_ends = 0;
+}
+
+bool account_reserve(struct account *account, int64_t size, bool has_client)
+{
+    if (size <= budget_spare(account->budget))
+        account_end_turn(account);
+    else if (!account->turn_ends && !take_turn(account, has_client))
         return false;
     account_charge(account, size);
     return true;
@@ -51,5 +62,5 @@ bool account_reserve(struct account *account, int64_t size)
 void account_close(struct account *account)
 {
     account_charge(account, -account->charged);
-    end_overdraft(account);
+    account_end_turn(account);
 }

@@ -13,6 +13,8 @@ enum {
     DRAIN_GRACE = SECOND,
     /* A body that is held in memory must grow by this much in each client timeout. */
     LEAST_PROGRESS = 16 * KIB,
+    /* Any stream may have one read's worth waiting. */
+    FREE_BACKLOG = 128 * KIB,
 };
 
 static struct http_connection *connection_of(struct channel *channel)
@@ -46,6 +48,12 @@ static void charge_unsent(struct http_connection *connection, int64_t size)
 {
     budget_add_unsent(&connection->server->options.limits->memory, size - connection->charged);
     connection->charged = size;
+}
+
+void connection_charge_backlog(struct http_connection *connection)
+{
+    size_t queued = channel_queued(&connection->channel);
+    charge_unsent(connection, queued > FREE_BACKLOG ? (int64_t)queued : 0);
 }
 
 /* Starts the clock on an idle or lingering connection, once its last response has left. */
@@ -352,6 +360,7 @@ static void on_drained(struct channel *channel)
 {
     struct http_connection *connection = connection_of(channel);
     struct http_exchange *exchange = connection->exchange;
+    charge_unsent(connection, 0);
     if (exchange && exchange->relay) {
         exchange->relay->on_writable(exchange->relay);
     } else if (connection->state == CONNECTION_IDLE || connection->state == CONNECTION_LINGERING) {

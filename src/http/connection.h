@@ -46,7 +46,7 @@ struct http_connection {
     int64_t idle_since;
     int64_t read_due;
     int64_t alarm_due;
-    int64_t charged; /* the unsent part of a finished response */
+    int64_t charged; /* for the unsent part of a response */
     size_t progress; /* bytes of a gathered body since read_due last moved */
     bool flowing;
     bool asked_for_head; /* the method is HEAD */
@@ -65,6 +65,8 @@ struct http_connection *connection_open(struct http_server *server, int descript
                                         const struct sockaddr_storage *peer, bool over_limit);
 void connection_set_flowing(struct http_connection *connection, bool flowing);
 void connection_schedule(struct http_connection *connection);
+/* Counts what waits of an unfinished response against the limit on memory. */
+void connection_charge_backlog(struct http_connection *connection);
 /* The whole response has been handed to the channel. */
 void connection_finish(struct http_connection *connection);
 void connection_drain(struct http_connection *connection);

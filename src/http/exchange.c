@@ -89,7 +89,7 @@ void exchange_gather(struct http_exchange *exchange, struct slice piece, bool la
 void http_read_body(struct http_exchange *exchange, int64_t limit, http_exchange_callback *on_body)
 {
     CHECK(!exchange->on_body && !exchange->has_body);
-    exchange->body_limit = limit;
+    exchange->body_limit = MINIMUM(limit, budget_limit(exchange->account.budget));
     exchange->on_body = on_body;
     if (exchange->connection) {
         connection_set_flowing(exchange->connection, true);
@@ -227,6 +227,8 @@ void http_reply_write(struct http_exchange *exchange, struct slice piece, bool l
     if (last) {
         exchange->finished = true;
         connection_finish(connection);
+    } else {
+        connection_charge_backlog(connection);
     }
 }
 

@@ -96,11 +96,13 @@ static void overflow(struct http_forward *forward)
             http_reply_write(forward->exchange, body_so_far(forward), false);
     }
     set_reserved(forward, 0);
+    if (forward->exchange)
+        account_end_turn(&forward->exchange->account);
     buffer_free(buffer_of(forward));
 }
 
 /* Reserves a body of known length whole, so that it never stops halfway. Any other goes in steps.
- */
+ * One that a client is watching never waits: such streams last, and would hold each other up. */
 static void seek_room(struct http_forward *forward)
 {
     struct http_call *call = &forward->call;
@@ -111,9 +113,9 @@ static void seek_room(struct http_forward *forward)
     forward->starved = false;
     if (more <= 0)
         return;
-    if (wanted <= SMALL_RESPONSE || !forward->waits_for_memory)
+    if (wanted <= SMALL_RESPONSE || !forward->waits_for_memory || forward->streaming)
         set_reserved(forward, wanted);
-    else if (account_reserve(&forward->exchange->account, more))
+    else if (account_reserve(&forward->exchange->account, more, forward->exchange->connection))
         forward->reserved = wanted;
     else
         forward->starved = true;

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.programs import SANITIZED
-from support.raw import Raw, chunks, request
+from support.raw import Raw, chunks, request, sends
 from support.upstream import Gate, answer
 
 KEY = "Idempotency-Key: k"
@@ -53,6 +53,7 @@ def test_buffered_bytes(gateway, upstream, wait_until):
     gate.wait()
     refused = proxy.post("b", bytes(700_000))
     assert (*refused.problem, refused.headers["Retry-After"]) == (503, "overloaded", "1")
+    assert proxy.post("c", bytes(2_000_000)).problem == (413, "body_too_large")
     assert proxy.post(None, bytes(2_000_000)).status == 201
     gate.open()
     assert first.response().status == 201
@@ -77,10 +78,56 @@ def test_large_responses_take_turns_in_memory(gateway, upstream, framing):
     assert proxy.post("k7").body == body and upstream.count == count
 
 
+def is_overloaded(proxy):
+    """Asks for memory, and for no work."""
+    asking = Raw(proxy.url, request("POST /", KEY, "Expect: 100-continue", "Content-Length: 9"))
+    refused = asking.head().startswith(b"HTTP/1.1 503")
+    asking.close()
+    return refused
+
+
+@pytest.mark.parametrize("stalled_size, media_type", [(1_200_000, "text/plain"),
+                                                      (5_000_000, "text/event-stream")])
+def test_a_stalled_response_holds_up_no_other(gateway, upstream, wait_until, stalled_size,
+                                              media_type):
+    body = os.urandom(300_000)
+    proxy = gateway("--max-buffered", "1MiB")
+    gate = upstream.script(Gate(answer(201, body, {"Content-Type": media_type})),
+                           sends(b"HTTP/1.1 201 OK\r\nContent-Length: %d\r\n\r\n" % stalled_size))
+    other = proxy.send("other")
+    gate.wait()
+    stalled = proxy.send("stalled")
+    upstream.wait_for(2)
+    wait_until(lambda: is_overloaded(proxy))
+    gate.open()
+    assert other.response().body == body and is_overloaded(proxy)
+    stalled.hang_up()
+
+
+@pytest.mark.parametrize("max_response", ["32MiB", "20MiB"], ids=["stored", "too_large"])
+def test_a_slow_client_is_counted_and_costs_no_one_a_result(gateway, upstream, wait_until,
+                                                            max_response):
+    large, late = bytes(24_000_000), os.urandom(300_000)
+    proxy = gateway("--max-buffered", "1MiB", "--max-response", max_response, "--client-timeout",
+                    "1h", config="routes: [{match: POST /late, timeout: 100ms}]")
+    gate = upstream.script(
+        Gate(answer(201, late)),
+        sends(b"HTTP/1.1 201 OK\r\n%s\r\n\r\n%s" % (CHUNKED.encode(), chunks(large, b""))))
+    assert proxy.post("late", target="/late").status == 504
+    gate.wait()
+    slow = Raw(proxy.url, request("POST /", KEY, body=b"")).begin()
+    wait_until(lambda: is_overloaded(proxy))
+    gate.open()
+    wait_until(lambda: "late" in proxy.keys("list", "--state", "done").stdout)
+    assert is_overloaded(proxy) and slow.read() == large
+    wait_until(lambda: not is_overloaded(proxy))
+    assert proxy.post("late", target="/late").body == late and upstream.count == 2
+
+
 def test_large_replays_are_read_a_few_at_a_time(gateway, upstream):
     count, body = 50, os.urandom(4_000_000)
     upstream.default = answer(201, body)
-    proxy = gateway("--max-buffered", "2MiB")
+    proxy = gateway("--max-buffered", "2MiB", "--workers", 2)
     for number in range(count):
         proxy.post(f"k{number}")
     proxy.pause()
