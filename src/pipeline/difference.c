@@ -122,12 +122,13 @@ static bool choose_pairing(struct differ *differ, const struct rows left[SIDES],
     return true;
 }
 
-/* Bytes that sort as the numbers do, so that close rows meet. */
+/* Bytes that sort as the numbers do, so that close rows meet. Of a text, it only counts that equal
+ * ones meet. */
 static void append_in_order(struct buffer *key, const struct cell *cell)
 {
     if (!cell_is_number(cell)) {
-        buffer_append(key, cell->kind == CELL_NULL ? SLICE("") : slice_first(cell->bytes, 64));
-        buffer_append_byte(key, '\0');
+        uint32_t hash = cell->kind == CELL_NULL ? 0 : (uint32_t)packed_row_of(cell->bytes).hash;
+        buffer_append(key, slice_make(&hash, sizeof hash));
         return;
     }
     double number = (double)cell_number(cell);

@@ -72,8 +72,27 @@ bool residue_merge(struct sorter *sorters[SIDES], bool ready, pair_receiver *rec
     return ok;
 }
 
-static bool find_strays(const struct rows rows[SIDES], struct rows strays[SIDES],
-                        struct buckets buckets, struct error *error)
+/* Whether enough of the first rows stand at the same place for dropping them to pay for a copy of
+ * the rest. A failure to read shows again later. */
+static bool are_in_step(const struct rows rows[SIDES])
+{
+    enum { SAMPLE = 1000 };
+    struct row_reader readers[SIDES] = {{.rest = rows[SIDE_BEFORE]}, {.rest = rows[SIDE_AFTER]}};
+    struct slice before, after;
+    int seen = 0, same = 0;
+    for (; seen < SAMPLE && row_reader_next(&readers[SIDE_BEFORE], &before) &&
+           row_reader_next(&readers[SIDE_AFTER], &after);
+         seen++)
+        same += slice_equal(before, after);
+    struct error ignored;
+    for (enum side side = 0; side < SIDES; side++)
+        row_reader_finish(&readers[side], &ignored);
+    return 2 * same > seen;
+}
+
+/* With no `strays` to copy them to, every row counts as one. */
+static bool find_strays(const struct rows rows[SIDES], struct rows *strays, struct buckets buckets,
+                        struct error *error)
 {
     struct row_reader readers[SIDES] = {{.rest = rows[SIDE_BEFORE]}, {.rest = rows[SIDE_AFTER]}};
     bool ok = true;
@@ -83,7 +102,8 @@ static bool find_strays(const struct rows rows[SIDES], struct rows strays[SIDES]
         for (enum side side = 0; side < SIDES; side++)
             has[side] = row_reader_next(&readers[side], &row[side]);
         more = has[SIDE_BEFORE] || has[SIDE_AFTER];
-        if (has[SIDE_BEFORE] && has[SIDE_AFTER] && slice_equal(row[SIDE_BEFORE], row[SIDE_AFTER]))
+        if (strays && has[SIDE_BEFORE] && has[SIDE_AFTER] &&
+            slice_equal(row[SIDE_BEFORE], row[SIDE_AFTER]))
             continue;
         for (enum side side = 0; ok && side < SIDES; side++) {
             if (!has[side])
@@ -92,7 +112,7 @@ static bool find_strays(const struct rows rows[SIDES], struct rows strays[SIDES]
             struct bucket *bucket = &buckets.items[stray.hash & buckets.mask];
             bucket->sum += side == SIDE_AFTER ? stray.hash : 0 - stray.hash;
             bucket->marks[side] |= mark_of(stray.hash);
-            ok = rows_add(&strays[side], stray, error);
+            ok = !strays || rows_add(&strays[side], stray, error);
         }
     }
     ok &= row_reader_finish(&readers[SIDE_BEFORE], error);
@@ -135,9 +155,11 @@ bool residue_find(const struct rows rows[SIDES], struct rows left[SIDES], struct
     struct sorter *sorters[SIDES] = {residue_sorter(), residue_sorter()};
     struct spool spools[SIDES] = {0};
     struct rows strays[SIDES] = {rows_begin(&spools[SIDE_BEFORE]), rows_begin(&spools[SIDE_AFTER])};
-    bool ok = find_strays(rows, strays, buckets, error);
+    bool is_in_step = are_in_step(rows);
+    bool ok = find_strays(rows, is_in_step ? strays : NULL, buckets, error);
     for (enum side side = 0; side < SIDES; side++) {
-        ok = ok && sift(strays[side], side, buckets, sorters[side], &left[side], error);
+        ok = ok && sift(is_in_step ? strays[side] : rows[side], side, buckets, sorters[side],
+                        &left[side], error);
         spool_free(&spools[side]);
     }
     free(buckets.items);
