@@ -66,7 +66,11 @@ static const struct json *read_value(struct json_source *source, struct error *e
             return value;
         }
         if (!reader.truncated || text_file->ended) {
-            error_write(error, "%s", reader.problem);
+            error_write(error, "%s; %s", reader.problem,
+                        reader.truncated ? "check that the file is whole"
+                        : reader.too_large
+                            ? "split the row"
+                            : "fix the line: JSON has no NaN, comments or final commas");
             fail_here(source, reader.problem_line, error);
             return NULL;
         }

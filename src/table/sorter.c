@@ -285,9 +285,6 @@ bool sorter_add(struct sorter *sorter, struct slice key, struct slice value, str
         task_start(&sorter->task, make_run, sorter);
     }
     char *out = mempcpy(must(buffer_reserve(block, size)), &header, sizeof header);
-    /* The other thread had this block last. */
-    __builtin_prefetch(out + 1024, 1);
-    __builtin_prefetch(out + 1088, 1);
     bulk_copy(bulk_copy(out, key), value);
     block->size += size;
     return true;

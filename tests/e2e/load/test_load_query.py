@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support import programs, tables
+from support import programs, servers, tables
 from support.tables import counts
 
 QUERY = "SELECT * FROM src; "
@@ -185,6 +185,21 @@ def test_money_is_copied_as_its_amount(db, postgres):
     assert db.rows("id, CAST(CAST(v AS numeric) AS text)") == [
         (1, "-1234567.89"), (2, "0.05"), (3, None)]
     assert pull(db, postgres) == counts(read=3, unchanged=3)
+
+
+def test_money_in_a_locale_with_a_point_between_thousands(sqlite, monkeypatch):
+    with servers.Postgres() as server:
+        programs.run("localedef", "-i", "de_DE", "-f", "ISO-8859-15", server.folder / "commas")
+        monkeypatch.setenv("LOCPATH", str(server.folder))
+        server.settings["lc_monetary"] = "commas"
+        server.restart()
+        monkeypatch.delenv("LOCPATH")
+        shop = tables.Database(server.url)
+        shop.sql("CREATE TABLE src (id int PRIMARY KEY, v money)")
+        shop.load("id,v\n1,-1234.50\n", "--table", "src")
+        assert shop.rows("v::text", "src") == [("-1.234,50 €",)]
+        pull(sqlite, shop)
+    assert sqlite.rows() == [(1, -1234.5)]
 
 
 def test_an_interval_keeps_its_sign_whatever_the_style_of_the_source(postgres):
