@@ -253,10 +253,10 @@ def table_shapes(build, count):
     job.select = "SELECT * FROM src WHERE true"
     compare(f"{count:,} rows of a query", job)
 
+    count //= 2
     job = Job("other.csv", orders(count))
     compare(f"{count:,} rows", job, changes(count))
-    count //= 2
-    compare(f"{count:,} rows with two more indexes", Job("other.csv", orders(count)),
+    compare(f"{count:,} rows with two more indexes", job,
             schema=job.create(bigint="integer")
             + "CREATE INDEX a ON t (customer); CREATE INDEX b ON t (updated_at)")
 

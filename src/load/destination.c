@@ -171,9 +171,7 @@ static bool begin_sqlite(struct destination *destination, struct error *error)
 
 static bool begin_postgres(struct destination *destination, struct error *error)
 {
-    /* The lock goes by the bare name, so that it also covers a table that does not exist yet.
-     * The joins get the memory that the server allows for bulk work, since one that spills would
-     * update the rows in a scattered order. */
+    /* The lock goes by the bare name, so that it also covers a table that does not exist yet. */
     struct digest name =
         hash_of(slice_of(name_fold(slice_of(destination->table.name), destination->arena)));
     int32_t number;
@@ -186,9 +184,6 @@ static bool begin_postgres(struct destination *destination, struct error *error)
                      "SET LOCAL default_statistics_target = 10; SET LOCAL jit = off;"
                      "SELECT set_config('synchronous_commit', 'on', true)"
                      " WHERE current_setting('synchronous_commit') = 'off';"
-                     "SELECT set_config('work_mem', current_setting('maintenance_work_mem'), true)"
-                     " WHERE pg_size_bytes(current_setting('work_mem')) <"
-                     " pg_size_bytes(current_setting('maintenance_work_mem'));"
                      "SET CONSTRAINTS ALL DEFERRED;"
                      "SELECT pg_advisory_xact_lock(hashtext('idem load'), (%d)::int)",
                      (int)MINIMUM(MAXIMUM(destination->settings->wait, 1), INT_MAX), (int)number));

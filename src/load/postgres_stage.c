@@ -37,13 +37,26 @@ bool postgres_must_stage(const struct plan *plan)
     return *plan_join(plan, plan_all(plan), narrowing, ", ") != 0;
 }
 
+/* A join that spills gives its rows in a scattered order, which slows their update. So it may have
+ * the memory that the server allows for bulk work, unless it would spill even then. */
+static bool allow_memory(const struct target *target, struct error *error)
+{
+    return destination_execute(target->destination, error,
+                               "SELECT set_config('work_mem', allowed, true)"
+                               " FROM current_setting('maintenance_work_mem') allowed"
+                               " WHERE pg_size_bytes(allowed) > greatest(%lld, "
+                               "pg_size_bytes(current_setting('work_mem')))",
+                               (long long)target->stage->bytes);
+}
+
 bool postgres_stage(struct target *target, bool is_marked, struct error *error)
 {
     static const char *const styles[] = {
         [DATE_YEAR_FIRST] = "YMD", [DATE_DAY_FIRST] = "DMY", [DATE_MONTH_FIRST] = "MDY"};
     const struct plan *plan = target->plan;
     int64_t count;
-    if (!destination_execute(plan->destination, error,
+    if (!allow_memory(target, error) ||
+        !destination_execute(plan->destination, error,
                              "SET LOCAL DateStyle = 'ISO, %s';"
                              "CREATE TEMP TABLE idem_input (%s%s) ON COMMIT DROP",
                              styles[plan->settings->notation.date_order],

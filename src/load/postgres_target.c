@@ -248,6 +248,14 @@ static bool check_spellings(const struct merge *merge, struct error *error)
            error_set(error, "the input spells the key %s in two ways; spell it in one", twice);
 }
 
+/* Updates in the order of the key find their pages at hand, and a hash join would scatter them.
+ * Replacing looks at every row of the table, for which a hash is best. */
+static bool prefer_key_order(const struct merge *merge, struct error *error)
+{
+    return !merge->plan->key_is_declared || load_replaces(merge->plan->settings) ||
+           destination_execute(merge->destination, error, "SET LOCAL enable_hashjoin = off");
+}
+
 static bool merge_by_key(const struct merge *merge, struct error *error)
 {
     const struct plan *plan = merge->plan;
@@ -279,7 +287,7 @@ static bool merge_by_key(const struct merge *merge, struct error *error)
                                plan->key_is_declared ? "" : "DISTINCT ON (s.ctid)", is_new,
                                merge->table, same_key(merge), is_new, stays,
                                writes.update ? differs : "false") &&
-           run_writes(merge, writes, error) &&
+           prefer_key_order(merge, error) && run_writes(merge, writes, error) &&
            (!deletions->table ||
             destination_execute(merge->destination, error,
                                 "%s row_key, version FROM idem_changes WHERE deletes %s",
