@@ -64,6 +64,7 @@ struct row_op {
     struct row
         *found; /* the slot's rows, all durable. Only the row of `row.caller` has its body. */
     size_t found_count;
+    size_t withheld; /* for the store's own use: the size of a body that it has not read yet */
 
     struct row_op *next; /* in a batch */
 };

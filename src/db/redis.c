@@ -267,6 +267,12 @@ static void queue_call(struct redis_call *call)
         redis_node_begin(node, 1);
         redis_node_add(node, SLICE("ASKING"));
     }
+    if (!call->script) {
+        redis_node_begin(node, 2);
+        redis_node_add(node, SLICE("GET"));
+        redis_node_add(node, call->words[0]);
+        return;
+    }
     redis_node_begin(node, 3 + call->word_count);
     redis_node_add(node, call->by_source ? SLICE("EVAL") : SLICE("EVALSHA"));
     redis_node_add(node, slice_of(call->by_source ? call->script->source : call->script->digest));
@@ -382,7 +388,8 @@ static bool is_lasting(struct slice reply)
 static bool follow_up(const struct run *run, struct redis_call *call, bool last_round)
 {
     struct redis_node *speaker = call->node;
-    if (!speaker || !call->reply || call->reply->type != REDIS_REPLY_ERROR) {
+    if (!speaker || !call->reply || call->reply->type != REDIS_REPLY_ERROR ||
+        (!call->script && slice_starts_with(redis_text(call->reply), "WRONGTYPE"))) {
         call->node = NULL;
         return false;
     }

@@ -1,4 +1,5 @@
-/* Lua scripts run on one Redis server or on a cluster. One thread at a time may use it. */
+/* Lua scripts and plain reads, on one Redis server or a cluster. One thread at a time may use it.
+ */
 #pragma once
 
 #include "db/redis_node.h"
@@ -14,6 +15,7 @@ struct redis_script {
 bool redis_script_init(struct redis_script *script, const char *source);
 
 struct redis_call {
+    /* NULL for a GET of the one key. If that holds no string, its reply is nil or WRONGTYPE. */
     const struct redis_script *script;
     const struct slice *words; /* at least one key, and then the arguments */
     size_t key_count;

@@ -73,11 +73,12 @@ static bool connect_postgres(struct remote *remote, struct error *error)
     return true;
 }
 
-static bool apply_part(struct remote *remote, struct row_op **ops, size_t count,
-                       struct error *error)
+static bool apply_part(struct remote *remote, enum remote_round round, struct row_op **ops,
+                       size_t count, struct error *error)
 {
-    return postgres_batch_apply(&store_of(&remote->backend)->link, ops, count, remote->full,
-                                &remote->scratch, error);
+    const struct postgres_batch batch = {&store_of(&remote->backend)->link, &remote->scratch,
+                                         remote->full, round};
+    return postgres_batch_apply(&batch, ops, count, error);
 }
 
 /* Upkeep */

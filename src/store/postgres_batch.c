@@ -3,8 +3,6 @@
  * order, and two nodes cannot deadlock. */
 #include "store/postgres_batch.h"
 
-#include "store/remote.h"
-
 const char postgres_batch_statement[] = "SELECT place, at, (found_row).* FROM idem_store_apply("
                                         "$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)";
 
@@ -78,8 +76,9 @@ static void add_known(struct buffer *array, const struct row_op *op)
     buffer_free(&list);
 }
 
-static void add_operation(struct buffer *arrays, const struct row_op *op)
+static void add_operation(struct buffer *arrays, const struct row_op *op, enum remote_round round)
 {
+    bool may_wait = round == REMOTE_FIRST_ROUND && op->patient && remote_is_look(op);
     const struct row *row = &op->row;
     add_bytes(&arrays[LOCKS], slice_first(digest_slice(&row->slot), sizeof(int64_t)));
     add_number(&arrays[VERBS], op->verb, 4);
@@ -90,7 +89,7 @@ static void add_operation(struct buffer *arrays, const struct row_op *op)
     add_number(&arrays[KEEPS], (uint64_t)row->keep, 8);
     add_bytes(&arrays[HEADS], remote_has_row(op) ? row->head : SLICE(""));
     add_bytes(&arrays[BODIES], remote_has_row(op) ? row->body : SLICE(""));
-    add_number(&arrays[EXPECTED], op->expected, 8);
+    add_number(&arrays[EXPECTED], may_wait ? UINT64_MAX : op->expected, 8);
     add_known(&arrays[KNOWN], op);
 }
 
@@ -108,16 +107,17 @@ static void begin_array(struct buffer *array, enum array which, size_t length)
         remote_put_number(array, header[i], 4);
 }
 
-static bool send_wave(struct postgres_link *link, const struct wave *wave, bool full,
+static bool send_wave(const struct postgres_batch *batch, const struct wave *wave,
                       struct error *error)
 {
+    struct postgres_link *link = batch->link;
     struct buffer arrays[ARRAYS] = {0};
     for (enum array i = 0; i <= KNOWN; i++)
         begin_array(&arrays[i], i, wave->count);
     for (size_t i = 0; i < wave->count; i++)
-        add_operation(arrays, wave->ops[i]);
+        add_operation(arrays, wave->ops[i], batch->round);
 
-    struct slice values[ARRAYS + 1] = {[ARRAYS] = full ? SLICE("\1") : SLICE("\0")};
+    struct slice values[ARRAYS + 1] = {[ARRAYS] = batch->full ? SLICE("\1") : SLICE("\0")};
     bool built = true;
     for (size_t i = 0; i < ARRAYS; i++) {
         values[i] = slice_make(arrays[i].data, arrays[i].size);
@@ -160,6 +160,19 @@ bool postgres_batch_read_row(const PGresult *result, int line, struct row *row, 
     return true;
 }
 
+static enum row_result read_line(struct row_op *op, const PGresult *result, int line,
+                                 struct error *error)
+{
+    if (PQgetisnull(result, line, STAMP)) {
+        op->withheld = (size_t)number_at(result, line, BODY);
+        return op->withheld ? ROW_PUT_OFF : ROW_FOUND;
+    }
+    struct row row;
+    bool read = postgres_batch_read_row(result, line, &row, &op->now, error) &&
+                (backend_add_found(op, &row) || error_set(error, "out of memory"));
+    return read ? ROW_FOUND : ROW_FAILED;
+}
+
 static bool read_wave(const struct wave *wave, const PGresult *result, bool full,
                       struct error *error)
 {
@@ -172,37 +185,34 @@ static bool read_wave(const struct wave *wave, const PGresult *result, bool full
     bool whole = true;
     for (int line = 0; line < PQntuples(result); line++) {
         size_t place = (size_t)number_at(result, line, PLACE);
-        if (place < 1 || place > wave->count || wave->ops[place - 1]->result == ROW_FAILED)
+        if (place < 1 || place > wave->count)
             continue;
         struct row_op *op = wave->ops[place - 1];
-        struct row row;
-        bool read = PQgetisnull(result, line, STAMP) ||
-                    (postgres_batch_read_row(result, line, &row, &op->now, error) &&
-                     (backend_add_found(op, &row) || error_set(error, "out of memory")));
-        op->result = read ? ROW_FOUND : ROW_FAILED;
-        whole &= read;
+        if (op->result != ROW_FAILED && op->result != ROW_PUT_OFF)
+            op->result = read_line(op, result, line, error);
+        whole &= op->result != ROW_FAILED;
     }
     return whole;
 }
 
-bool postgres_batch_apply(struct postgres_link *link, struct row_op **ops, size_t count, bool full,
-                          struct arena *scratch, struct error *error)
+bool postgres_batch_apply(const struct postgres_batch *batch, struct row_op **ops, size_t count,
+                          struct error *error)
 {
-    struct wave *waves = plan_waves(scratch, ops, count);
-    PGresult **results = arena_try(scratch, count * sizeof *results);
+    struct wave *waves = plan_waves(batch->scratch, ops, count);
+    PGresult **results = arena_try(batch->scratch, count * sizeof *results);
     if (!waves || !results)
         return error_set(error, "out of memory");
     while (waves[count - 1].count == 0)
         count--;
 
-    bool sent = postgres_link_begin(link, error);
+    bool sent = postgres_link_begin(batch->link, error);
     for (size_t i = 0; sent && i < count; i++)
-        sent = send_wave(link, &waves[i], full, error);
-    if (!sent || !postgres_link_commit(link, results, count, error))
+        sent = send_wave(batch, &waves[i], error);
+    if (!sent || !postgres_link_commit(batch->link, results, count, error))
         return false;
     bool answered = true;
     for (size_t i = 0; i < count; i++) {
-        answered &= read_wave(&waves[i], results[i], full, error);
+        answered &= read_wave(&waves[i], results[i], batch->full, error);
         PQclear(results[i]);
     }
     return answered;

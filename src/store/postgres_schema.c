@@ -1,9 +1,11 @@
 #include "store/postgres_schema.h"
 
+#include "store/remote.h"
+
 #define FORMAT "1"
 /* Of the function. Every revision has the same arguments, locks and answers, and so serves any
  * idem that reads this format. */
-#define REVISION "2"
+#define REVISION "3"
 
 // clang-format off
 #define IS_EXPECTED                                                                                \
@@ -20,7 +22,7 @@
     "SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off\n"            \
     "SET enable_bitmapscan = off SET work_mem = '64MB'\n"                                          \
     "AS $$ -- revision " REVISION "\n"                                                             \
-    "-- Beside 0 to 3, a verb becomes 4 for an insert that may join known rows, or 5 once over.\n" \
+    "-- Beside 0 to 3, a verb is 4 for an insert that may join known rows. It gains 8 when over.\n"\
     "DECLARE lock bigint; unused text;\n"                                                          \
     "BEGIN\n"                                                                                      \
     "  IF current_setting('transaction_read_only') = 'on' THEN\n"                                  \
@@ -42,12 +44,12 @@
     "        expires_at = at + keeps[i], unsettled = unsettleds[i], head = heads[i],\n"            \
     "        body = bodies[i]\n"                                                                   \
     "      FROM unnest(array_positions(verbs, 2)) i WHERE " IS_EXPECTED " RETURNING i\n"           \
-    "    LOOP verbs[place] := 5; END LOOP;\n"                                                      \
+    "    LOOP verbs[place] := verbs[place] | 8; END LOOP;\n"                                       \
     "  END IF;\n"                                                                                  \
     "  IF 3 = ANY (verbs) THEN\n"                                                                  \
     "    FOR place IN DELETE FROM idem_store_rows\n"                                               \
     "      USING unnest(array_positions(verbs, 3)) i WHERE " IS_EXPECTED " RETURNING i\n"          \
-    "    LOOP verbs[place] := 5; END LOOP;\n"                                                      \
+    "    LOOP verbs[place] := verbs[place] | 8; END LOOP;\n"                                       \
     "  END IF;\n"                                                                                  \
     "  IF '{}' <> ANY (knowns) THEN\n"                                                             \
     "    FOR place IN SELECT i FROM unnest(array_positions(verbs, 1)) i\n"                         \
@@ -65,7 +67,14 @@
     "          CASE WHEN caller = callers[i] THEN body ELSE '' END\n"                              \
     "        FROM idem_store_rows WHERE slot = slots[i] AND expires_at > at OFFSET 0\n"            \
     "      ) seen ON true WHERE verbs[i] < 4 AND (verbs[i] <> 1 OR seen.stamp IS NOT NULL)\n"      \
-    "    LOOP verbs[place] := 5; RETURN NEXT; END LOOP;\n"                                         \
+    "    LOOP\n"                                                                                   \
+    "      IF octet_length(found_row.body) > " REMOTE_LARGE_TEXT " THEN\n"                         \
+    "        IF verbs[place] % 8 < 2 AND expecteds[place] = -1 THEN\n"                             \
+    "          found_row.stamp := NULL; found_row.body := int4send(octet_length(found_row.body));\n"\
+    "        END IF;\n"                                                                            \
+    "      END IF;\n"                                                                              \
+    "      verbs[place] := verbs[place] | 8; RETURN NEXT;\n"                                       \
+    "    END LOOP;\n"                                                                              \
     "  END IF;\n"                                                                                  \
     "  IF verbs && '{1,4}' AND NOT is_full THEN\n"                                                 \
     "    INSERT INTO idem_store_rows SELECT stamps[i], at, at + keeps[i], unsettleds[i],\n"        \
@@ -105,12 +114,13 @@ static const char creation[] =
     "END $create$;\n"
     "COMMIT\n";
 
-/* A role that may not replace the function goes on with the one that is there. */
+/* Whatever forbids replacing the function, such as rights or an event trigger, the one that is
+ * there still serves. */
 static const char upgrade[] =
     ONE_AT_A_TIME
     "DO $upgrade$ BEGIN\n"
     APPLY
-    "EXCEPTION WHEN insufficient_privilege OR read_only_sql_transaction THEN NULL;\n"
+    "EXCEPTION WHEN OTHERS THEN NULL;\n"
     "END $upgrade$;\n"
     "COMMIT\n";
 // clang-format on

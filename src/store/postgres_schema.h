@@ -3,7 +3,9 @@
  * idem_store_apply takes one array for each field of the operations, whose slots must all differ.
  * It first takes an advisory lock on each slot, since no index can say "only if the slot holds no
  * row that I have not seen". It gives the time at place 0, and then for each operation whose
- * condition failed (its place counts from 1) the slot's rows, or one null.
+ * condition failed (its place counts from 1) the slot's rows, or one null. A get or an insert
+ * that expects the stamp -1 lets it withhold a large body: that row then has no stamp, and its size
+ * for a body. Revisions before 3 withhold nothing.
  *
  * Being a function, it keeps its plans behind a pooler that has no prepared statements. */
 #pragma once

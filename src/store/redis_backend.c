@@ -1,4 +1,5 @@
 /* Rows in Redis: opening, scanning and upkeep. Redis removes expired keys by itself. */
+#include "base/clock.h"
 #include "store/redis_batch.h"
 #include "store/redis_script.h"
 #include "store/remote.h"
@@ -9,11 +10,14 @@
 
 #define FORMAT "1"
 
+enum { WARINESS = 10 * SECOND };
+
 struct redis_store {
     struct remote remote;
     struct redis *redis;
     struct redis_script script;
     uint64_t purge_cursor;
+    int64_t wary_until; /* of large values, since one was met */
 };
 
 static struct redis_store *store_of(struct backend *backend)
@@ -26,18 +30,32 @@ static bool connect_redis(struct remote *remote, struct error *error)
     return redis_ready(store_of(&remote->backend)->redis, error);
 }
 
-static bool run_batch(struct redis_store *store, struct row_op **ops, size_t count, bool listing,
-                      struct error *error)
+static struct redis_batch batch_for(struct redis_store *store)
 {
-    const struct redis_batch batch = {store->redis, &store->script, &store->remote.scratch,
-                                      store->remote.full, listing};
-    return redis_batch_apply(&batch, ops, count, error);
+    return (struct redis_batch){store->redis, &store->script, &store->remote.scratch,
+                                store->remote.full, .wary = clock_steady() < store->wary_until};
 }
 
-static bool apply_part(struct remote *remote, struct row_op **ops, size_t count,
-                       struct error *error)
+static bool met_large_body(const struct row_op *op)
 {
-    return run_batch(store_of(&remote->backend), ops, count, false, error);
+    const struct row *own = op->result == ROW_FOUND ? row_op_own(op) : NULL;
+    return op->result == ROW_PUT_OFF || (own && own->body.size > REMOTE_LARGE);
+}
+
+static bool apply_part(struct remote *remote, enum remote_round round, struct row_op **ops,
+                       size_t count, struct error *error)
+{
+    struct redis_store *store = store_of(&remote->backend);
+    struct redis_batch batch = batch_for(store);
+    batch.round = round;
+    if (round == REMOTE_SECOND_ROUND)
+        return redis_batch_fetch(&batch, ops, count, error) &&
+               redis_batch_apply(&batch, ops, remote_keep_unanswered(ops, count), error);
+    bool answered = redis_batch_apply(&batch, ops, count, error);
+    for (size_t i = 0; i < count; i++)
+        if (met_large_body(ops[i]))
+            store->wary_until = clock_steady() + WARINESS;
+    return answered;
 }
 
 /* Scanning */
@@ -107,7 +125,9 @@ static bool visit_keys(struct scan *scan, const redisReply *keys, struct error *
         ops[count] = &room[count];
         count += slot_of_key(redis_text(keys->element[i]), &room[count].row.slot);
     }
-    if (!run_batch(scan->store, ops, count, true, error))
+    struct redis_batch batch = batch_for(scan->store);
+    batch.listing = true;
+    if (!redis_batch_apply(&batch, ops, count, error))
         return false;
     for (size_t i = 0; i < count; i++)
         if (!visit_slot(scan, ops[i]))

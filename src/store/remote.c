@@ -11,6 +11,7 @@ enum {
     /* A part is one transaction or script: it holds that many locks, or blocks Redis that long. */
     PART_SLOTS = 256,
     PART_BYTES = 32 * MIB,
+    MOST_READ_PER_BATCH = 8 * MIB,
 };
 
 bool remote_connect(struct remote *remote, struct error *error)
@@ -87,6 +88,39 @@ static size_t part_length(struct row_op *const *ops, size_t count)
     return length;
 }
 
+static bool play_round(struct remote *remote, enum remote_round round, struct row_op **ops,
+                       size_t count, struct error *error)
+{
+    for (size_t done = 0, length; done < count; done += length) {
+        length = part_length(ops + done, count - done);
+        if (!remote->apply_part(remote, round, ops + done, length, error))
+            return false;
+    }
+    return true;
+}
+
+/* Those chosen are without an answer again. It goes by arrival, so that no slot is always last. */
+static void choose_second_round(struct row_op *first)
+{
+    size_t read = 0;
+    for (struct row_op *op = first; op; op = op->next) {
+        if (op->result == ROW_PUT_OFF && (!op->patient || read < MOST_READ_PER_BATCH)) {
+            op->result = ROW_FAILED;
+            op->found_count = 0;
+            read += op->withheld;
+        }
+    }
+}
+
+size_t remote_keep_unanswered(struct row_op **ops, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (ops[i]->result == ROW_FAILED)
+            ops[kept++] = ops[i];
+    return kept;
+}
+
 bool remote_apply(struct backend *backend, struct row_op *first, struct error *error)
 {
     struct remote *remote = CONTAINER_OF(backend, struct remote, backend);
@@ -99,11 +133,11 @@ bool remote_apply(struct backend *backend, struct row_op *first, struct error *e
         return false;
 
     struct row_op **ops = sort_by_slot(&remote->scratch, first, count);
-    bool answered = ops || error_set(error, "out of memory");
-    for (size_t done = 0, length; answered && done < count; done += length) {
-        length = part_length(ops + done, count - done);
-        answered = remote->apply_part(remote, ops + done, length, error);
-    }
+    bool answered = ops ? play_round(remote, REMOTE_FIRST_ROUND, ops, count, error)
+                        : error_set(error, "out of memory");
+    choose_second_round(first);
+    answered = answered && play_round(remote, REMOTE_SECOND_ROUND, ops,
+                                      remote_keep_unanswered(ops, count), error);
     arena_reset(&remote->scratch);
     return answered;
 }

@@ -1,7 +1,8 @@
 /* What core/row.h and store/store.h promise, asked of any store.
  * Usage: store_contract LOCATION [resident] [resident]
  *
- * Two connections stand for two processes. Each "resident" makes one of them a gateway's. */
+ * Two connections stand for two processes. Each "resident" makes one of them a gateway's.
+ * Set STORE_CANNOT_PUT_OFF for a server that was set up for an earlier idem. */
 #include "base/clock.h"
 #include "base/random.h"
 #include "store/store.h"
@@ -228,6 +229,16 @@ static void purging_takes_only_expired_rows(void **state)
     assert_true(usage.rows >= 0 && usage.bytes > 0);
 }
 
+static void apply_all(struct store *store, struct row_op *ops, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        ops[i].arena = &arena;
+        ops[i].next = i + 1 < count ? &ops[i + 1] : NULL;
+    }
+    if (!store_apply(store, ops, &error))
+        fail_msg("%s", error.message);
+}
+
 static void a_batch_keeps_the_order_of_each_slot(void **state)
 {
     struct row a = ROW(1, "ann"), b = ROW(1, "ann"), c = ROW(1, "ann"), other = ROW(2, "ann");
@@ -243,11 +254,7 @@ static void a_batch_keeps_the_order_of_each_slot(void **state)
         {ROW_GET, a},
         {ROW_INSERT, c},
     };
-    for (size_t i = 0; i < COUNT_OF(ops); i++) {
-        ops[i].arena = &arena;
-        ops[i].next = i + 1 < COUNT_OF(ops) ? &ops[i + 1] : NULL;
-    }
-    assert_true(store_apply(one, ops, &error));
+    apply_all(one, ops, COUNT_OF(ops));
     assert_found(ops[0], 0);
     assert_holds(ops[3], a);
     assert_holds(ops[5], b);
@@ -255,6 +262,67 @@ static void a_batch_keeps_the_order_of_each_slot(void **state)
     assert_holds(get(one, c), c);
     assert_holds(get(two, c), c);
     assert_holds(get(two, other), other);
+}
+
+static struct row enlarged(struct row row, size_t size)
+{
+    row.body = slice_make(memset(arena_array(&arena, size, 1), (char)row.stamp, size), size);
+    return row;
+}
+
+static void large_bodies_keep_their_place_in_a_batch(void **state)
+{
+    struct row a = enlarged(ROW(1, "ann"), 100 * KIB), b = enlarged(ROW(1, "ann"), 100 * KIB);
+    struct row bob = enlarged(ROW(1, "bob"), 100 * KIB), other = enlarged(ROW(2, "ann"), 100 * KIB);
+    struct row_op ops[] = {
+        {ROW_INSERT, a},
+        {ROW_INSERT, b},
+        {ROW_GET, a},
+        {ROW_REPLACE, b, UINT64_MAX},
+        {ROW_REPLACE, b, a.stamp},
+        {ROW_GET, a},
+        {ROW_INSERT, bob, .known = &b.stamp, .known_count = 1},
+        {ROW_INSERT, ROW(1, "bob")},
+        {ROW_INSERT, other},
+        {ROW_INSERT, ROW(2, "ann")},
+        {ROW_INSERT, ROW(2, "bob")},
+    };
+    apply_all(one, ops, COUNT_OF(ops));
+    for (size_t i = 1; i <= 3; i++)
+        assert_holds(ops[i], a);
+    assert_found(ops[5], 1);
+    assert_holds(ops[5], b);
+    assert_found(ops[7], 2);
+    assert_holds(ops[7], bob);
+    assert_holds(ops[9], other);
+    assert_found(ops[10], 1);
+    assert_int_equal(ops[10].found[0].body.size, 0);
+}
+
+/* Half of the batch asks for a slot of one row, and half for one that is shared. */
+static void only_the_patient_wait_for_large_bodies(void **state)
+{
+    enum { COUNT = 32 };
+    struct row bob = ROW(1, "bob");
+    struct row rows[] = {enlarged(ROW(0, "ann"), MIB), enlarged(ROW(1, "ann"), MIB)};
+    assert_applied(insert(one, rows[0]));
+    assert_applied(insert(one, bob));
+    assert_applied(serve(one, (struct row_op){ROW_INSERT, rows[1], 0, &bob.stamp, 1}));
+
+    struct row_op ops[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        ops[i] = (struct row_op){ROW_INSERT, ROW(i % 2, "ann"), .patient = i < COUNT - 2};
+    apply_all(two, ops, COUNT);
+    for (int i = 0; i < COUNT; i++) {
+        if (i >= 2 && ops[i].patient && ops[i].result == ROW_PUT_OFF)
+            continue;
+        assert_found(ops[i], 1 + (size_t)i % 2);
+        assert_holds(ops[i], rows[i % 2]);
+    }
+    if (!getenv("STORE_CANNOT_PUT_OFF")) {
+        assert_int_equal(ops[COUNT - 4].result, ROW_PUT_OFF);
+        assert_int_equal(ops[COUNT - 3].result, ROW_PUT_OFF);
+    }
 }
 
 struct tally {
@@ -287,6 +355,7 @@ static void scans_give_live_rows(void **state)
     struct row_op *ops = arena_array(&arena, COUNT, sizeof *ops);
     for (int i = 0; i < COUNT; i++) {
         ops[i] = (struct row_op){ROW_INSERT, new_row(space, i, "ann"), .arena = &arena};
+        ops[i].row = enlarged(ops[i].row, i % 100 ? 3 : 50 * KIB);
         ops[i].row.unsettled = i % 2;
         ops[i].row.keep = i < COUNT - 2 ? FOREVER : 1;
         ops[i].next = i + 1 < COUNT ? &ops[i + 1] : NULL;
@@ -395,6 +464,8 @@ int main(int count, char **words)
         cmocka_unit_test(an_expired_row_is_absent),
         cmocka_unit_test(purging_takes_only_expired_rows),
         cmocka_unit_test(a_batch_keeps_the_order_of_each_slot),
+        cmocka_unit_test(large_bodies_keep_their_place_in_a_batch),
+        cmocka_unit_test(only_the_patient_wait_for_large_bodies),
         cmocka_unit_test(scans_give_live_rows),
         cmocka_unit_test(both_connections_follow_a_model),
         cmocka_unit_test(each_raced_key_has_one_winner),

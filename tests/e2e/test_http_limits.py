@@ -124,10 +124,10 @@ def test_a_slow_client_is_counted_and_costs_no_one_a_result(gateway, upstream, w
     assert proxy.post("late", target="/late").body == late and upstream.count == 2
 
 
-def test_large_replays_are_read_a_few_at_a_time(gateway, upstream):
+def test_large_replays_are_read_a_few_at_a_time(gateway, upstream, store):
     count, body = 50, os.urandom(4_000_000)
     upstream.default = answer(201, body)
-    proxy = gateway("--max-buffered", "2MiB", "--workers", 2)
+    proxy = gateway("--max-buffered", "2MiB", "--workers", 2, store=store)
     for number in range(count):
         proxy.post(f"k{number}")
     proxy.pause()

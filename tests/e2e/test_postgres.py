@@ -161,7 +161,7 @@ def test_only_its_owner_brings_the_function_up_to_date(postgres_url, build, idem
                       f"GRANT ALL ON idem_store_format, idem_store_rows TO {role}")
     url = postgres_url.replace("//postgres@", f"//{role}@")
     idem("keys", "list", "--store", postgres_url)
-    run(build / "store_contract", url)
+    run(build / "store_contract", url, env={"STORE_CANNOT_PUT_OFF": "1"})
     sql(postgres_url, f"ALTER FUNCTION idem_store_apply OWNER TO {role}")
     assert act(url, "done key=paid") == ["replayed 201 receipt"]
     assert function_text(postgres_url) == first
@@ -169,7 +169,37 @@ def test_only_its_owner_brings_the_function_up_to_date(postgres_url, build, idem
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda _: act(postgres_url, "done key=paid"), range(4))) == [
             ["replayed 201 receipt"]] * 4
-    assert "revision 2" in function_text(postgres_url)[0][0]
+    assert "revision 3" in function_text(postgres_url)[0][0]
+
+
+def test_a_database_that_forbids_changes_keeps_its_function(postgres_url):
+    sql(postgres_url, FORMAT_1)
+    sql(postgres_url, """
+        CREATE FUNCTION public.refuse() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+            RAISE 'only migrations may change the schema'; END $$;
+        CREATE EVENT TRIGGER frozen ON ddl_command_start EXECUTE FUNCTION public.refuse()""")
+    assert act(postgres_url, "done key=paid") == ["replayed 201 receipt"]
+
+
+def test_leases_are_renewed_while_idem_compensate_looks_for_keys(postgres_url, build, spawn,
+                                                                 wait_until):
+    def renewed_at():
+        return sql(postgres_url, "SELECT written_at FROM idem_store_rows")
+    act(postgres_url)
+    # Every statement reads this clock, and only the scan now waits in it.
+    sql(postgres_url, """
+        CREATE OR REPLACE FUNCTION idem_store_now() RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN
+            IF current_query() LIKE '%AND unsettled' THEN PERFORM pg_advisory_xact_lock(7); END IF;
+            RETURN floor(date_part('epoch', clock_timestamp()) * 1000); END $$""")
+    with contextlib.closing(psycopg2.connect(postgres_url)) as barrier:
+        barrier.cursor().execute("SELECT pg_advisory_lock(7)")
+        process = spawn(build / "once_scanner", postgres_url)
+        wait_until(lambda: sql(postgres_url, "SELECT 1 FROM pg_stat_activity WHERE wait_event = "
+                                             "'advisory' AND datname = current_database()"))
+        for _ in range(2):
+            before = renewed_at()
+            wait_until(lambda: renewed_at() != before, "a renewal")
+    assert process.finish() == 0
 
 
 def test_plans_made_for_an_empty_table_read_only_the_rows_asked_for(postgres_url, wait_until):

@@ -15,7 +15,7 @@ from support.upstream import Gate
 # As in docs/redis.md.
 RIGHTS = ("+info +config|get +eval +evalsha +time +get +set +del +append +persist +pexpire "
           "+hget +hset +hdel +hkeys +sadd +srem +sscan +scan +dbsize +select +wait +asking "
-          "+cluster|slots").split()
+          "+cluster|slots +strlen +hstrlen +getrange").split()
 
 
 def refusal(url):
@@ -110,6 +110,27 @@ def test_passwords_and_databases(servers):
 def test_contract_with_the_documented_rights(redis_server, build):
     redis_server.call("ACL", "SETUSER", "idem", "on", ">secret", "~idem:*", *RIGHTS)
     run(build / "store_contract", redis_server.url.replace("//", "//idem:secret@"))
+
+
+def test_contract_without_the_rights_for_large_results(redis_server, build):
+    redis_server.call("ACL", "SETUSER", "idem", "on", ">secret", "~idem:*", *RIGHTS[:-3])
+    run(build / "store_contract", redis_server.url.replace("//", "//idem:secret@"),
+        env={"STORE_CANNOT_PUT_OFF": "1"})
+
+
+def test_large_results_are_replayed_without_lua(redis_server, spawn):
+    def scripted_reads():
+        return re.search(rb"cmdstat_set:calls=(\d+)", redis_server.call("INFO", "commandstats"))[1]
+    owner = Owner(spawn, redis_server.url)
+    assert owner("done size=100000") == "written"
+    replay = "replayed 201 " + "x" * 80
+    assert owner("done") == replay
+    before = scripted_reads()
+    assert owner("done") == replay and scripted_reads() == before
+
+    [key] = rows(redis_server)
+    redis_server.call("SETRANGE", key, 0, b"\2")
+    assert "damaged" in owner("done")
 
 
 def test_a_missing_right_loses_no_row(redis_server):

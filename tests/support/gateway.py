@@ -1,4 +1,5 @@
 """The fixtures `upstream` and `gateway`, and a small client."""
+import contextlib
 import fcntl
 import http.client
 import itertools
@@ -96,8 +97,9 @@ class Gateway:
 
     def pause(self):
         """Stops the process at a moment when it holds no lock on a store file."""
-        with open(f"{self.store}-lock", "r+") as lock:
-            fcntl.lockf(lock, fcntl.LOCK_EX)
+        with contextlib.ExitStack() as stack:
+            if "://" not in str(self.store):
+                fcntl.lockf(stack.enter_context(open(f"{self.store}-lock", "r+")), fcntl.LOCK_EX)
             self.process.send_signal(signal.SIGSTOP)
             os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
 
