@@ -87,6 +87,11 @@ static bool apply_part(struct remote *remote, enum remote_round round, struct ro
     "SELECT 0, at, stamp, written_at, expires_at, unsettled, slot, caller, head, ''::bytea "       \
     "FROM idem_store_rows, (SELECT idem_store_now()) clock(at) WHERE expires_at > at"
 
+/* Every finished key leaves a dead entry in the index. A plain index scan marks those, so that the
+ * next passes over them, and a bitmap scan does not. A limit that it cannot foresee has the planner
+ * choose the first. */
+#define SCAN_UNSETTLED SCAN " AND unsettled ORDER BY written_at LIMIT (SELECT NULL::bigint)"
+
 struct scan {
     store_visitor *visit;
     void *context;
@@ -109,8 +114,8 @@ static bool scan_rows(struct backend *backend, bool only_unsettled, store_visito
     struct postgres_store *store = store_of(backend);
     struct scan scan = {visit, context, error, .readable = true};
     return remote_connect(&store->remote, error) &&
-           postgres_link_walk(&store->link, only_unsettled ? SCAN " AND unsettled" : SCAN,
-                              visit_line, &scan, error) &&
+           postgres_link_walk(&store->link, only_unsettled ? SCAN_UNSETTLED : SCAN, visit_line,
+                              &scan, error) &&
            scan.readable;
 }
 

@@ -127,9 +127,10 @@ def test_a_slow_client_is_counted_and_costs_no_one_a_result(gateway, upstream, w
 def test_large_replays_are_read_a_few_at_a_time(gateway, upstream, store):
     count, body = 50, os.urandom(4_000_000)
     upstream.default = answer(201, body)
+    # Under the low limit, a response that is still being let go could get the next key refused.
+    roomy = gateway(store=store)
+    assert all(roomy.post(f"k{number}").status == 201 for number in range(count))
     proxy = gateway("--max-buffered", "2MiB", "--workers", 2, store=store)
-    for number in range(count):
-        proxy.post(f"k{number}")
     proxy.pause()
     pending = [proxy.send(f"k{number}") for number in range(count)]
     proxy.process.send_signal(signal.SIGCONT)

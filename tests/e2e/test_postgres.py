@@ -189,7 +189,7 @@ def test_leases_are_renewed_while_idem_compensate_looks_for_keys(postgres_url, b
     # Every statement reads this clock, and only the scan now waits in it.
     sql(postgres_url, """
         CREATE OR REPLACE FUNCTION idem_store_now() RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN
-            IF current_query() LIKE '%AND unsettled' THEN PERFORM pg_advisory_xact_lock(7); END IF;
+            IF current_query() LIKE '%AND unsettled%' THEN PERFORM pg_advisory_xact_lock(7); END IF;
             RETURN floor(date_part('epoch', clock_timestamp()) * 1000); END $$""")
     with contextlib.closing(psycopg2.connect(postgres_url)) as barrier:
         barrier.cursor().execute("SELECT pg_advisory_lock(7)")

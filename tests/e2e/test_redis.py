@@ -119,14 +119,13 @@ def test_contract_without_the_rights_for_large_results(redis_server, build):
 
 
 def test_large_results_are_replayed_without_lua(redis_server, spawn):
-    def scripted_reads():
-        return re.search(rb"cmdstat_set:calls=(\d+)", redis_server.call("INFO", "commandstats"))[1]
+    def is_replayed_without_a_claim():
+        redis_server.call("CONFIG", "RESETSTAT")
+        assert owner("done") == "replayed 201 " + "x" * 80
+        return b"cmdstat_set:" not in redis_server.call("INFO", "commandstats")
     owner = Owner(spawn, redis_server.url)
     assert owner("done size=100000") == "written"
-    replay = "replayed 201 " + "x" * 80
-    assert owner("done") == replay
-    before = scripted_reads()
-    assert owner("done") == replay and scripted_reads() == before
+    wait_until(is_replayed_without_a_claim)
 
     [key] = rows(redis_server)
     redis_server.call("SETRANGE", key, 0, b"\2")
@@ -165,23 +164,25 @@ def test_tls(servers, build, tls):
     assert url in refusal(f"{url}?cacert=server.crt")
 
 
-def test_replicas_are_counted(servers, spawn):
+@pytest.mark.parametrize("size", [0, 100_000])
+def test_replicas_are_counted(servers, spawn, size):
     primary = servers(Redis, repl_ping_replica_period=1)
     replica = servers(Redis, replicaof=f"127.0.0.1 {primary.port}")
     primary.call("SET", "probe", 1)
     wait_until(lambda: replica.call("INFO", "replication").count(b"master_link_status:up"))
     assert "is a replica" in refusal(replica.url)
     owner = Owner(spawn, primary.url + "?replicas=1")
-    assert owner("done key=a") == "written"
+    assert owner(f"done key=a size={size}") == "written"
+    assert owner("done key=a").startswith("replayed")
     assert [replica.call("GET", key) for key in rows(replica)] == [
         primary.call("GET", key) for key in rows(primary)]
 
     # A row that another connection wrote is not reported until the replica has it either.
     replica.pause()
-    assert act(primary.url, "done key=b") == ["written"]
+    assert act(primary.url, f"done key=b size={size}") == ["written"]
     assert "only 0 of 1 replicas" in owner("done key=b")
     replica.resume()
-    assert owner("done key=b") == "replayed 201 "
+    assert owner("done key=b") == "replayed 201 " + "x" * min(size, 80)
 
 
 def test_out_of_memory_refuses_new_keys_but_keeps_results(redis_server, gateway, upstream):
