@@ -2,16 +2,15 @@
 
 /* Each dialect answers the same questions in the same shape. $1 names the relation. */
 struct dialect {
-    const char *relations;    /* schema, name, kind, whether the bare name finds it */
+    const char *relations;    /* schema, name, kind, is visible, has a rowid, is strict */
     const char *columns;      /* name, type, default, not null, computed, numbered */
     const char *keys;         /* key's id, column, is primary */
     const char *foreign_keys; /* key's id, column, parent, parent's column */
-    const char *traits;       /* has a rowid, is strict */
 };
 
 static const struct dialect sqlite_dialect = {
-    .relations = "SELECT NULL, name, type, 1 FROM pragma_table_list"
-                 " WHERE schema = 'main' AND type <> 'shadow'"
+    .relations = "SELECT NULL, name, type, 1, type = 'table' AND NOT wr, strict"
+                 " FROM pragma_table_list WHERE schema = 'main' AND type <> 'shadow'"
                  " AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\' ORDER BY name",
     .columns = "SELECT name, type, dflt_value, \"notnull\", hidden > 1, pk = 1 AND NOT EXISTS"
                " (SELECT 1 FROM pragma_index_list($1) WHERE origin = 'pk')"
@@ -25,14 +24,12 @@ static const struct dialect sqlite_dialect = {
         "SELECT id, \"from\", '\"' || replace(\"table\", '\"', '\"\"') || '\"', coalesce(\"to\","
         " (SELECT name FROM pragma_table_info(f.\"table\") WHERE pk = f.seq + 1), 'rowid')"
         " FROM pragma_foreign_key_list($1) f ORDER BY id, seq",
-    .traits =
-        "SELECT type = 'table' AND NOT wr, strict FROM pragma_table_list($1) WHERE schema = 'main'",
 };
 
 static const struct dialect postgres_dialect = {
     .relations =
         "SELECT nspname, relname, CASE relkind WHEN 'v' THEN 'view' ELSE relkind::text END,"
-        " pg_table_is_visible(c.oid)::int"
+        " pg_table_is_visible(c.oid)::int, 0, 0"
         " FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
         " WHERE relkind IN ('r', 'p', 'v', 'm') AND NOT relispartition"
         " AND nspname !~ '^pg_' AND nspname <> 'information_schema'"
@@ -124,6 +121,8 @@ bool catalog_list(struct database *database, struct arena *arena, struct catalog
         *relation = make_relation(cell_text(&row[0], arena), cell_text(&row[1], arena),
                                   row[3].integer, arena);
         relation->is_visible = row[3].integer;
+        relation->has_rowid = row[4].integer;
+        relation->is_strict = row[5].integer;
         relation->is_materialized = slice_is(row[2].bytes, "m");
         relation->is_view = relation->is_materialized || slice_is(row[2].bytes, "view");
     }
@@ -197,15 +196,6 @@ static void take_foreign_key(struct relation *relation, const struct cell *row, 
     name_list_add(&key->parent_columns, cell_text(&row[3], arena), arena);
 }
 
-static void take_traits(struct relation *relation, const struct cell *row, bool is_new,
-                        struct arena *arena)
-{
-    (void)is_new;
-    (void)arena;
-    relation->has_rowid = row[0].integer;
-    relation->is_strict = row[1].integer;
-}
-
 /* `is_new` tells `take` that the id in the first cell differs from the row before. */
 static bool ask(struct database *database, const char *sql, struct relation *relation,
                 void (*take)(struct relation *, const struct cell *, bool is_new, struct arena *),
@@ -230,11 +220,9 @@ bool catalog_describe(struct database *database, struct relation *relation, stru
     if (relation->columns)
         return true;
     const struct dialect *dialect = dialect_of(database);
-    bool ok =
-        ask(database, dialect->columns, relation, take_column, arena, error) &&
-        ask(database, dialect->keys, relation, take_key, arena, error) &&
-        ask(database, dialect->foreign_keys, relation, take_foreign_key, arena, error) &&
-        (!dialect->traits || ask(database, dialect->traits, relation, take_traits, arena, error));
+    bool ok = ask(database, dialect->columns, relation, take_column, arena, error) &&
+              ask(database, dialect->keys, relation, take_key, arena, error) &&
+              ask(database, dialect->foreign_keys, relation, take_foreign_key, arena, error);
     return ok || error_prefix(error, "cannot describe %s", relation->label);
 }
 

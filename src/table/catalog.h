@@ -32,6 +32,8 @@ struct relation {
     bool is_visible;   /* its bare name finds it */
     bool is_view;
     bool is_materialized; /* a view that stores its rows */
+    bool has_rowid;       /* SQLite: an ordinary table, not WITHOUT ROWID */
+    bool is_strict;       /* SQLite */
 
     /* Filled by catalog_describe. */
     struct column *columns;
@@ -41,8 +43,6 @@ struct relation {
     size_t unique_key_count;
     struct foreign_key *foreign_keys;
     size_t foreign_key_count;
-    bool has_rowid; /* SQLite: an ordinary table, not WITHOUT ROWID */
-    bool is_strict; /* SQLite */
 };
 
 struct catalog {
