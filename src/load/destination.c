@@ -128,12 +128,11 @@ static bool explain(const struct destination *destination, struct error *error)
 bool destination_open(struct destination *destination, struct error *error)
 {
     const char *into = destination->settings->into;
-    enum location_kind kind;
-    if (!location_classify(into, &kind, error))
+    if (!database_check_location(into, error))
         return false;
-    destination->on_postgres = kind == LOCATION_POSTGRES;
+    destination->on_postgres = database_is_postgres(into);
     destination->table.label = destination->settings->table;
-    if (kind == LOCATION_FILE && access(into, F_OK) != 0 && errno == ENOENT)
+    if (!destination->on_postgres && access(into, F_OK) != 0 && errno == ENOENT)
         return true;
     return (connect_to(destination, DATABASE_WRITE, error) &&
             destination_execute(destination, error, "BEGIN") && describe(destination, error) &&
@@ -171,22 +170,26 @@ static bool begin_sqlite(struct destination *destination, struct error *error)
 
 static bool begin_postgres(struct destination *destination, struct error *error)
 {
+    /* The server reads some dates itself, such as those in an array. */
+    static const char *const styles[] = {
+        [DATE_YEAR_FIRST] = "YMD", [DATE_DAY_FIRST] = "DMY", [DATE_MONTH_FIRST] = "MDY"};
     /* The lock goes by the bare name, so that it also covers a table that does not exist yet. */
     struct digest name =
         hash_of(slice_of(name_fold(slice_of(destination->table.name), destination->arena)));
     int32_t number;
     memcpy(&number, name.bytes, sizeof number);
     PGconn *connection = destination->database->postgres;
-    PGresult *result = PQexec(
-        connection,
-        arena_format(destination->arena,
-                     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = %d;"
-                     "SET LOCAL default_statistics_target = 10; SET LOCAL jit = off;"
-                     "SELECT set_config('synchronous_commit', 'on', true)"
-                     " WHERE current_setting('synchronous_commit') = 'off';"
-                     "SET CONSTRAINTS ALL DEFERRED;"
-                     "SELECT pg_advisory_xact_lock(hashtext('idem load'), (%d)::int)",
-                     (int)MINIMUM(MAXIMUM(destination->settings->wait, 1), INT_MAX), (int)number));
+    PGresult *result =
+        PQexec(connection,
+               arena_format(destination->arena,
+                            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = %d;"
+                            "SET LOCAL default_statistics_target = 10; SET LOCAL jit = off;"
+                            "SELECT set_config('synchronous_commit', 'on', true)"
+                            " WHERE current_setting('synchronous_commit') = 'off';"
+                            "SET LOCAL DateStyle = 'ISO, %s'; SET CONSTRAINTS ALL DEFERRED;"
+                            "SELECT pg_advisory_xact_lock(hashtext('idem load'), (%d)::int)",
+                            (int)MINIMUM(MAXIMUM(destination->settings->wait, 1), INT_MAX),
+                            styles[destination->settings->notation.date_order], (int)number));
     bool ok = postgres_state_is(result, "55P03") ? explain_wait(destination, error)
                                                  : postgres_check(connection, result, error);
     PQclear(result);
@@ -201,6 +204,28 @@ bool destination_take_turn(struct destination *destination, struct error *error)
         (destination->on_postgres ? begin_postgres : begin_sqlite)(destination, error) &&
         describe(destination, error);
     return destination->has_turn || explain(destination, error);
+}
+
+static bool same_columns(const struct relation *a, const struct relation *b)
+{
+    bool same = a->column_count == b->column_count;
+    for (size_t i = 0; same && i < a->column_count; i++)
+        same = strcmp(a->columns[i].name, b->columns[i].name) == 0 &&
+               strcmp(a->columns[i].type, b->columns[i].type) == 0;
+    return same;
+}
+
+bool destination_hold_columns(struct destination *destination, struct error *error)
+{
+    const struct relation *table = &destination->table;
+    struct relation now = {table->schema, table->name, table->label, table->sql};
+    if (!destination->exists)
+        return true;
+    /* Any reading keeps ALTER TABLE out, and needs fewer rights than LOCK. */
+    if (!destination_execute(destination, error, "SELECT FROM %s LIMIT 0", table->sql))
+        return error_prefix(error, "%s", table->label);
+    return catalog_describe(destination->database, &now, destination->arena, error) &&
+           (same_columns(table, &now) || table_types_fail_changed(table, error));
 }
 
 static bool check_deferred(struct destination *destination, struct error *error)

@@ -23,6 +23,9 @@ struct destination {
 bool destination_open(struct destination *destination, struct error *error);
 /* Begins the transaction once every earlier load has ended, and looks at the table again. */
 bool destination_take_turn(struct destination *destination, struct error *error);
+/* PostgreSQL: the turn keeps only other loads out. This fails if the table's columns have changed
+ * since, and keeps them as they are from now on. */
+bool destination_hold_columns(struct destination *destination, struct error *error);
 /* Commits durably, and disconnects. A dry run only checks what the commit would. */
 bool destination_commit(struct destination *destination, struct error *error);
 /* Undoes whatever is not committed. */

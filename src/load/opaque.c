@@ -77,6 +77,7 @@ static enum problem check_elements(struct converter *converter, struct slice tex
         struct type part = type->parts[i % type->part_count];
         struct cell cell;
         part.wider = NULL;
+        part.is_chosen = type->is_chosen && type_number_part(type);
         problem = convert_field(&inner, element, &part, &cell);
         /* The server knows more spellings of these, and guesses at none. */
         if (problem == NOT_A_NUMBER || problem == NOT_A_TRUTH)

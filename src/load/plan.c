@@ -210,6 +210,11 @@ static bool add_column(struct planner *planner, size_t source, size_t existing, 
     }
     if (column.is_new && destination->exists && !planner->settings->add_columns)
         return fail_to_match(planner, column.name, error);
+    /* What a type has printed fits it, though it may be spelt in ways unknown here. */
+    const char *source_type =
+        source == NO_COLUMN ? NULL : planner->input->columns[source].source_type;
+    if (source_type && strcmp(source_type, column.type.sql) == 0)
+        column.type.form = FORM_FREE;
     column.sql = sql_quoted(planner->arena, column.name);
     *ARENA_PUSH(planner->arena, plan->columns, plan->width) = column;
     return true;

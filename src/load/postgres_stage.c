@@ -51,15 +51,11 @@ static bool allow_memory(const struct target *target, struct error *error)
 
 bool postgres_stage(struct target *target, bool is_marked, struct error *error)
 {
-    static const char *const styles[] = {
-        [DATE_YEAR_FIRST] = "YMD", [DATE_DAY_FIRST] = "DMY", [DATE_MONTH_FIRST] = "MDY"};
     const struct plan *plan = target->plan;
     int64_t count;
     if (!allow_memory(target, error) ||
         !destination_execute(plan->destination, error,
-                             "SET LOCAL DateStyle = 'ISO, %s';"
                              "CREATE TEMP TABLE idem_input (%s%s) ON COMMIT DROP",
-                             styles[plan->settings->notation.date_order],
                              plan_join(plan, plan_all(plan), definition, ", "),
                              is_marked ? ", deletes boolean, row_key bytea, version bytea" : "") ||
         !postgres_copy_winners(target, "idem_input", COPY_FROZEN | (is_marked ? COPY_MARKED : 0),

@@ -331,7 +331,8 @@ bool postgres_target_apply(struct target *target, struct error *error)
                           plan->delete_source != NO_COLUMN || target->deletions.table};
     bool can_copy = false;
     target->only_counted_inserts = must_not_insert(&merge);
-    if (!target_prepare_table(target, error) || !lock_table(&merge, &can_copy, error))
+    if (!destination_hold_columns(destination, error) || !target_prepare_table(target, error) ||
+        !lock_table(&merge, &can_copy, error))
         return false;
     bool ok;
     if (can_copy)

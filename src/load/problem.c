@@ -57,6 +57,8 @@ static const char *accepting_type(enum problem problem, const struct type *type)
     if (problem >= NOT_WHOLE ||
         (problem == LOSES_DIGITS && !type->on_postgres && type->kind != TYPE_REAL))
         return NULL;
+    if (type_number_part(type))
+        return accepting_type(problem, type_number_part(type));
     if (type->kind == TYPE_OTHER)
         return by_form[type->form];
     return by_kind[type->kind] ? by_kind[type->kind] : "numeric";

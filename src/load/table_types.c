@@ -112,6 +112,11 @@ static bool read_parts(const struct reader *reader, const char *sql, const char 
     return true;
 }
 
+bool table_types_fail_changed(const struct relation *table, struct error *error)
+{
+    return error_set(error, "the columns of %s changed just now; run the load again", table->label);
+}
+
 static struct type *read_postgres_types(const struct reader *reader, struct error *error)
 {
     const struct relation *table = reader->table;
@@ -121,7 +126,7 @@ static struct type *read_postgres_types(const struct reader *reader, struct erro
         return NULL;
     if (row.part_count == table->column_count)
         return row.parts;
-    error_write(error, "the columns of %s changed just now; run the load again", table->label);
+    table_types_fail_changed(table, error);
     return NULL;
 }
 

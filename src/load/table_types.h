@@ -7,3 +7,5 @@
 /* One for each of the table's columns, or NULL. */
 struct type *table_types(struct database *database, const struct relation *table,
                          struct arena *arena, struct error *error);
+/* For a table that was altered after it had been described. Gives false. */
+bool table_types_fail_changed(const struct relation *table, struct error *error);

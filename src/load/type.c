@@ -222,6 +222,12 @@ bool type_parse(struct slice text, bool on_postgres, struct arena *arena, struct
     return true;
 }
 
+const struct type *type_number_part(const struct type *type)
+{
+    bool is_uniform = (type->form == FORM_ARRAY || type->form == FORM_RANGE) && type->part_count;
+    return is_uniform && type_is_number(type->parts->kind) ? type->parts : NULL;
+}
+
 struct type type_override(struct type existing, struct type chosen)
 {
     bool is_number = type_is_number(existing.kind);
@@ -234,6 +240,10 @@ struct type type_override(struct type existing, struct type chosen)
         existing.kind = chosen.kind;
     if (!existing.on_postgres && existing.kind == TYPE_TEXT && type_is_time(chosen.kind))
         existing.kind = chosen.kind;
+    if (type_number_part(&existing)) {
+        existing.is_chosen = type_override(*type_number_part(&existing), chosen).is_chosen;
+        return existing;
+    }
     /* Asking for numeric is no leave to round to a real. An integer column never rounds. */
     existing.is_chosen = existing.kind == chosen.kind ||
                          (existing.kind == TYPE_INTEGER && type_is_number(chosen.kind));

@@ -79,6 +79,9 @@ struct type type_infer(unsigned seen, bool on_postgres, bool is_key, bool is_mix
 bool type_parse(struct slice text, bool on_postgres, struct arena *arena, struct type *type,
                 struct error *error);
 
+/* The element of an array or a range of numbers, or NULL. */
+const struct type *type_number_part(const struct type *type);
+
 /* How an existing column is filled when --type names it. */
 struct type type_override(struct type existing, struct type chosen);
 

@@ -14,6 +14,19 @@ bool database_is_postgres(const char *location)
     return location_classify(location, &kind, &ignored) && kind == LOCATION_POSTGRES;
 }
 
+bool database_check_location(const char *location, struct error *error)
+{
+    enum location_kind kind;
+    if (location_classify(location, &kind, error) && kind != LOCATION_REDIS)
+        return true;
+    /* What is said of a line break holds here too, but the other advice is for stores. */
+    return !strpbrk(location, "\r\n") &&
+           error_set(error,
+                     "%s is not a database with tables that idem knows; give the path of a SQLite "
+                     "file, or a URL that starts with postgres://",
+                     location_name(location).text);
+}
+
 static bool open_sqlite(struct database *database, const char *path, enum database_access access,
                         struct error *error)
 {
@@ -39,20 +52,12 @@ static bool open_postgres(struct database *database, const char *url, struct err
 struct database *database_open(const char *location, enum database_access access,
                                struct error *error)
 {
-    enum location_kind kind;
-    if (!location_classify(location, &kind, error))
+    if (!database_check_location(location, error))
         return NULL;
     struct database *database = must(calloc(1, sizeof *database));
     database->label = must(strdup(location_name(location).text));
-    bool ok;
-    if (kind == LOCATION_FILE)
-        ok = open_sqlite(database, location, access, error);
-    else if (kind == LOCATION_POSTGRES)
-        ok = open_postgres(database, location, error);
-    else
-        ok = error_set(error, "%s has no tables; give a SQLite file or a postgres:// URL",
-                       database->label);
-    if (ok)
+    if (database_is_postgres(location) ? open_postgres(database, location, error)
+                                       : open_sqlite(database, location, access, error))
         return database;
     database_close(database);
     return NULL;

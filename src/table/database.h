@@ -19,6 +19,8 @@ enum database_access { DATABASE_READ, DATABASE_WRITE, DATABASE_CREATE };
 
 /* Whether `location` is a postgres:// or postgresql:// URL. Anything else names a SQLite file. */
 bool database_is_postgres(const char *location);
+/* Refuses any other URL, and a mistyped one, which would pass for a file yet to be created. */
+bool database_check_location(const char *location, struct error *error);
 
 /* PostgreSQL sessions speak UTF-8, with ISO dates and floats that lose no digit. */
 struct database *database_open(const char *location, enum database_access access,

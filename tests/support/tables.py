@@ -4,6 +4,8 @@ import json
 import sqlite3
 from pathlib import Path
 
+import psycopg2
+
 from support import programs, servers
 
 COUNTS = ("read", "inserted", "updated", "unchanged", "deleted", "duplicates")
@@ -62,3 +64,12 @@ class Database:
 
 def of_kind(request, kind, name="target.db"):
     return Database(request.getfixturevalue("postgres_url") if kind == "postgres" else name)
+
+
+@contextlib.contextmanager
+def holding_lock(postgres, number):
+    """Holds up pg_advisory_lock(number), and gives a function that tells whether someone waits."""
+    with contextlib.closing(psycopg2.connect(postgres.location)) as holder:
+        holder.cursor().execute("SELECT pg_advisory_lock(%s)", (number,))
+        yield lambda: postgres.sql("SELECT 1 FROM pg_locks JOIN pg_database d ON d.oid = database "
+                                   "WHERE NOT granted AND datname = current_database()")

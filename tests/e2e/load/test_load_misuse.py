@@ -43,5 +43,15 @@ def test_the_message_says_what_to_do(idem, sqlite, words, advice):
     assert sorted(Path().iterdir()) == before
 
 
+@pytest.mark.parametrize("url", ["postgress://u:sesame@127.0.0.1/x", "postgres:/x",
+                                 "u:sesame@127.0.0.1/x"])
+def test_a_mistyped_url_is_told_only_of_databases(idem, url):
+    for into, source in (url, "a.db"), ("a.db", url):
+        message = idem("load", "--into", into, "--table", "t", "--from", source,
+                       "--query", "SELECT 1", status=2).stderr
+        assert "SQLite file, or a URL that starts with postgres://" in message
+        assert "redis" not in message and "sesame" not in message
+
+
 def test_a_source_in_the_environment_does_not_hinder_loading_files(sqlite):
     assert sqlite.load("id\n1\n", "--key", "id", env={"IDEM_FROM": "old.db"})["inserted"] == 1

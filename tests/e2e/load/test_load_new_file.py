@@ -6,10 +6,9 @@ import signal
 import sqlite3
 from pathlib import Path
 
-import psycopg2
 import pytest
 
-from support.tables import counts
+from support.tables import counts, holding_lock
 
 MANY = "id,v\n" + "".join(f"{n},{'x' * 40}\n" for n in range(10_000))
 
@@ -57,13 +56,10 @@ def test_a_link_to_a_missing_file_is_followed(sqlite):
 
 @pytest.mark.parametrize("intruder", [False, True])
 def test_while_the_draft_is_written(sqlite, postgres, spawn, wait_until, intruder):
-    with contextlib.closing(psycopg2.connect(postgres.location)) as holder:
-        holder.cursor().execute("SELECT pg_advisory_lock(7)")
+    with holding_lock(postgres, 7) as is_awaited:
         load = spawn(*sqlite.words(None, "--from", postgres.location, "--key", "id",
                                    "--query", "SELECT 1 AS id FROM pg_advisory_lock(7)"))
-        wait_until(lambda: postgres.sql(
-            "SELECT 1 FROM pg_locks JOIN pg_database d ON d.oid = database "
-            "WHERE NOT granted AND datname = current_database()"))
+        wait_until(is_awaited)
         assert "raise --wait" in sqlite.refuse("id\n2\n", "--key", "id", "--wait", "20ms")
         if intruder:
             sqlite.sql("CREATE TABLE t AS SELECT 9 AS id")

@@ -189,7 +189,7 @@ def test_money_is_copied_as_its_amount(db, postgres):
 
 def test_money_in_a_locale_with_a_point_between_thousands(sqlite, monkeypatch):
     with servers.Postgres() as server:
-        programs.run("localedef", "-i", "de_DE", "-f", "ISO-8859-15", server.folder / "commas")
+        server.run("localedef", "-i", "de_DE", "-f", "ISO-8859-15", server.folder / "commas")
         monkeypatch.setenv("LOCPATH", str(server.folder))
         server.settings["lc_monetary"] = "commas"
         server.restart()
@@ -218,3 +218,28 @@ def test_rows_of_every_size_cross_many_batches(sqlite, source):
     assert 'key column "v" is empty' in sqlite.refuse(
         None, "--from", source.location, "--query", "SELECT * FROM src ORDER BY v DESC",
         "--key", "v")
+
+
+@pytest.mark.parametrize("value", [
+    "'{-0}'::float8[]", "'{12026-06-02}'::date[]", "'24:00:00+02'::timetz",
+    "'{1.2621775e-29}'::real[]", "'(,12026-06-02)'::tsrange"])
+def test_a_value_fits_the_type_that_it_came_from(postgres, value):
+    words = ("--from", postgres.location, "--query", f"SELECT 1 AS id, {value} AS v", "--key", "id")
+    postgres.load(None, *words)
+    assert postgres.rows(f"v = {value}") == [(True,)]
+    assert postgres.load(None, *words) == counts(read=1, unchanged=1)
+
+
+@pytest.mark.parametrize("change", ["ALTER v TYPE double precision", "DROP v, ADD v money"])
+def test_a_column_that_changes_during_the_query_is_not_filled_as_it_was(postgres, spawn,
+                                                                        wait_until, change):
+    postgres.sql("CREATE TABLE t (id int PRIMARY KEY, v bigint)")
+    words = ("--from", postgres.location,
+             "--query", "SELECT 1 AS id, 5 AS v FROM pg_advisory_lock(7)")
+    with tables.holding_lock(postgres, 7) as is_awaited:
+        load = spawn(*postgres.words(None, *words))
+        wait_until(is_awaited)
+        postgres.sql(f"ALTER TABLE t {change}")
+    assert load.wait() == 2 and postgres.rows() == []
+    postgres.load(None, *words)
+    assert postgres.rows("v::numeric") == [(5,)]

@@ -277,3 +277,24 @@ def test_a_change_that_a_collation_ignores_is_written(postgres):
 
 def test_a_name_that_postgres_would_cut_is_no_table(postgres):
     assert "keep it to 63 bytes" in postgres.refuse("id\n1\n", "--key", "id", "--table", "t" * 64)
+
+
+@pytest.mark.parametrize("order, day", [("dmy", "2026-02-01"), ("mdy", "2026-01-02")])
+def test_the_date_order_holds_inside_arrays_and_ranges(postgres, order, day):
+    postgres.sql("CREATE TABLE t (id int PRIMARY KEY, days date[], span daterange)")
+    text = 'id,days,span\n1,{01/02/2026},"[01/02/2026,)"\n'
+    postgres.load(text, "--date-order", order)
+    assert postgres.rows("days[1]::text, lower(span)::text") == [(day, day)]
+    assert postgres.load(text, "--date-order", order) == counts(read=1, unchanged=1)
+
+
+@pytest.mark.parametrize("column, kind, kept", [("real[]", "real", "{0.12345679}"),
+                                                ("numeric(3,2)[]", "numeric", "{0.12}")])
+def test_rounding_inside_an_array_can_be_accepted(postgres, column, kind, kept):
+    postgres.sql(f"CREATE TABLE t (id int PRIMARY KEY, v {column})")
+    text = "id,v\n1,{0.123456789012}\n"
+    assert f"--type 'v={kind}'" in postgres.refuse(text)
+    assert "be rounded" in postgres.refuse(text, "--type", "v=text")
+    postgres.load(text, "--type", f"v={kind}")
+    assert postgres.rows("v::text") == [(kept,)]
+    assert postgres.load(text, "--type", f"v={kind}") == counts(read=1, unchanged=1)
