@@ -44,6 +44,22 @@ static double reach_of(struct range range)
     return fmax(fabs(range.least), fabs(range.most));
 }
 
+static bool is_amount(const char *place)
+{
+    return name_has_word(slice_of(strrchr(place, '\n')),
+                         "balance balances amount credit credits debit funds cents points stock "
+                         "quantity charged refunded paid spent revenue");
+}
+
+/* A rate limit may count a write as several reads, whatever the write does. */
+static bool is_rate_limit(const char *place)
+{
+    struct slice words = slice_of(place);
+    return !is_amount(place) &&
+           (name_has_word(words, "quota quotas ratelimit throttle") ||
+            (name_has_word(words, "rate") && name_has_word(words, "limit limits")));
+}
+
 static bool is_moved_by_retries(const struct suspect *suspect)
 {
     return suspect->retries.least > suspect->pauses.most ||
@@ -52,10 +68,7 @@ static bool is_moved_by_retries(const struct suspect *suspect)
 
 static bool is_restless_amount(const struct suspect *suspect)
 {
-    return !suspect->stood_still &&
-           name_has_word(slice_of(strrchr(suspect->change.place, '\n')),
-                         "balance balances amount credit credits debit funds cents points stock "
-                         "quantity charged refunded paid spent revenue");
+    return !suspect->stood_still && is_amount(suspect->change.place);
 }
 
 /* Returns whether another round could tell more. */
@@ -84,11 +97,12 @@ static bool play_round(struct scene *scene, struct suspect *suspects, size_t cou
 struct drift_outcome drift_weigh(struct scene *scene, const struct changes *first,
                                  const struct changes *repeat)
 {
-    size_t count = repeat->drift_count;
-    struct suspect *suspects = arena_array(scene->arena, count + 1, sizeof *suspects);
-    for (size_t i = 0; i < count; i++) {
+    size_t count = 0;
+    struct suspect *suspects = arena_array(scene->arena, repeat->drift_count + 1, sizeof *suspects);
+    for (size_t i = 0; i < repeat->drift_count; i++) {
         double move = change_move(&repeat->drifts[i]);
-        suspects[i] = (struct suspect){repeat->drifts[i], .retries = {move, move}};
+        if (!is_rate_limit(repeat->drifts[i].place))
+            suspects[count++] = (struct suspect){repeat->drifts[i], .retries = {move, move}};
     }
     for (int round = 0; count && round < ROUNDS && play_round(scene, suspects, count);)
         round++;
@@ -98,10 +112,17 @@ struct drift_outcome drift_weigh(struct scene *scene, const struct changes *firs
         const struct change *change = &suspect->change;
         struct noisy_place *noisy = must(noise_at(&scene->hearing->noise, change->place));
         double own = fabs(move_in(first, change));
+        double drift = fmax(noisy->wander, reach_of(suspect->pauses));
+        bool stands_out = own > STANDS_OUT * drift;
         if (is_moved_by_retries(suspect))
             *ARENA_PUSH(scene->arena, outcome.excess.items, outcome.excess.count) = *change;
-        else if (own > STANDS_OUT * fmax(noisy->wander, fmax(reach_of(suspect->retries),
-                                                             reach_of(suspect->pauses))))
+        else if (stands_out && reach_of(suspect->retries) > own / 2)
+            outcome.doubt = arena_format(
+                scene->arena,
+                "%s in %s moved over some retries as it did over the first request, and may then "
+                "have run out; stop what else moves it, or use a smaller amount",
+                change->pointer, change->view->label);
+        else if (stands_out && own > STANDS_OUT * reach_of(suspect->retries))
             noisy->slack = own / 2;
         else if (is_restless_amount(suspect))
             outcome.doubt = arena_format(

@@ -177,20 +177,32 @@ static const char *advice_of(const char *meant, struct arena *arena)
     return meant ? arena_format(arena, "did you mean %s?", meant) : "--dry-run shows the names";
 }
 
+/* A view that is never read would leave a pass resting on less than the user thinks. */
+static bool can_observe(const struct plan *plan, const char *option, struct error *error)
+{
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->endpoints[i].is_selected &&
+            view_fill_path(option, &plan->endpoints[i], NULL, plan->arena))
+            return true;
+    struct slice rest = slice_of(option);
+    for (slice_cut(&rest, '{'); rest.size; slice_cut(&rest, '{')) {
+        struct slice name = slice_cut(&rest, '}');
+        const char *meant = closest_name(plan, name, true);
+        if (!meant || !slice_is(name, meant))
+            return error_set(error, "no path has a parameter {%.*s}; %s", SLICE_ARGS(name),
+                             advice_of(meant, plan->arena));
+    }
+    return error_set(error, "no operation that is checked has each {name} in its path, so it would "
+                            "never be read; correct it, or leave it out");
+}
+
 bool inputs_check_names(const struct checker *checker, struct error *error)
 {
     const struct check_settings *settings = checker->settings;
     const struct plan *plan = &checker->plan;
-    for (size_t i = 0; i < settings->observe.count; i++) {
-        struct slice rest = slice_of(settings->observe.items[i]);
-        for (slice_cut(&rest, '{'); rest.size; slice_cut(&rest, '{')) {
-            struct slice name = slice_cut(&rest, '}');
-            const char *meant = closest_name(plan, name, true);
-            if (!slice_is_fold(name, meant))
-                return error_set(error, "--observe number %zu: no path has a parameter {%.*s}; %s",
-                                 i + 1, SLICE_ARGS(name), advice_of(meant, plan->arena));
-        }
-    }
+    for (size_t i = 0; i < settings->observe.count; i++)
+        if (!can_observe(plan, settings->observe.items[i], error))
+            return error_prefix(error, "--observe number %zu", i + 1);
     for (size_t i = 0; i < settings->parameters.count; i++) {
         struct slice value = slice_of(settings->parameters.items[i]);
         struct slice name = slice_cut(&value, '=');

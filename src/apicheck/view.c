@@ -81,6 +81,19 @@ const char *view_observed_path(const char *option)
     return *path == '/' && !strpbrk(path, " \t\r\n") ? path : NULL;
 }
 
+const char *view_fill_path(const char *path, const struct endpoint *endpoint,
+                           const struct slice *values, struct arena *arena)
+{
+    for (size_t i = 0; i < endpoint->depth; i++) {
+        struct slice name = endpoint->segments[i].name;
+        if (name.size)
+            path = text_replace(slice_of(path),
+                                slice_of(arena_format(arena, "{%.*s}", SLICE_ARGS(name))),
+                                values ? values[i] : SLICE(""), arena);
+    }
+    return strchr(path, '{') ? NULL : path;
+}
+
 static void add_observed(struct chooser *chooser, const struct checker *checker, const char *option)
 {
     const struct draft *draft = chooser->draft;
@@ -88,15 +101,8 @@ static void add_observed(struct chooser *chooser, const struct checker *checker,
     const char *path = view_observed_path(option);
     if (!slice_starts_with(slice_of(path), arena_text(arena, checker->target.prefix)))
         path = arena_format(arena, "%.*s%s", SLICE_ARGS(checker->target.prefix), path);
-    for (size_t i = 0; i < draft->endpoint->depth; i++) {
-        struct slice name = draft->endpoint->segments[i].name;
-        if (name.size)
-            path = text_replace(slice_of(path),
-                                slice_of(arena_format(arena, "{%.*s}", SLICE_ARGS(name))),
-                                draft->values[i], arena);
-    }
-    bool is_itself = endpoint_is(draft->endpoint, "GET") && strcmp(path, draft->path) == 0;
-    if (!strchr(path, '{') && !is_itself)
+    path = view_fill_path(path, draft->endpoint, draft->values, arena);
+    if (path && !(endpoint_is(draft->endpoint, "GET") && strcmp(path, draft->path) == 0))
         add(chooser, (struct view){VIEW_OBSERVED, .role = option, .path = path,
                                    .described = plan_find(chooser->plan, "GET", path)});
 }

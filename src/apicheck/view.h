@@ -51,3 +51,6 @@ struct reading *views_read(struct checker *checker, struct views *views, int whi
 
 /* The path in "GET /path" or "/path"; or NULL if it is neither. */
 const char *view_observed_path(const char *option);
+/* Puts the endpoint's `values`, if any, in place of each {name}. NULL if a name is not its own. */
+const char *view_fill_path(const char *path, const struct endpoint *endpoint,
+                           const struct slice *values, struct arena *arena);

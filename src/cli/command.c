@@ -126,6 +126,11 @@ static bool has_separator(char **words)
     return *words;
 }
 
+static bool runs_a_program(const struct command *command)
+{
+    return strstr(command->usage, "-- COMMAND") != NULL;
+}
+
 static bool read_words(struct invocation *invocation, char **words, bool *wants_help,
                        struct error *error)
 {
@@ -140,7 +145,7 @@ static bool read_words(struct invocation *invocation, char **words, bool *wants_
             *wants_help = true;
             return true;
         } else if (!read_option(invocation, words, &at, error)) {
-            if (invocation->command->wraps_child && invocation->operand_count &&
+            if (runs_a_program(invocation->command) && invocation->operand_count &&
                 !has_separator(words + at))
                 error_write(error, "%s\nPut -- before the command to run.", error->message);
             return false;

@@ -128,7 +128,8 @@ bool intake_scan(struct intake *intake, struct database *database, struct error 
 
 bool intake_finish(struct intake *intake, struct error *error)
 {
-    if (swap_batches(intake))
+    /* A scan that failed may have left part of a row. */
+    if (swap_batches(intake) && !intake->next_column)
         digest(intake);
     buffer_free(&intake->filling);
     buffer_free(&intake->full);

@@ -5,5 +5,5 @@
 
 /* Tells the report of those in --db, in the command and in the environment. */
 void passwords_learn(struct report *report, const struct pipeline_settings *settings);
-/* Those in one text: in URLs, and as in PGPASSWORD=x or --token x. */
+/* Those in one text: in URLs, and as in PGPASSWORD=x, --token x, X-Api-Key: x or -u me:x. */
 void passwords_learn_text(struct report *report, const char *text);

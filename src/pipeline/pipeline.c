@@ -269,15 +269,31 @@ static bool clear_up(struct trial *trial)
     return files_are_back;
 }
 
+/* A mistyped URL would pass for a SQLite file that the command has yet to create. */
+static bool is_database(const char *location, struct error *error)
+{
+    enum location_kind kind;
+    if (!location || (location_classify(location, &kind, error) && kind != LOCATION_REDIS))
+        return true;
+    return !strpbrk(location, "\r\n") &&
+           error_set(error,
+                     "--db %s: give the path of a SQLite file, or a URL that starts with"
+                     " postgres://",
+                     location_name(location).text);
+}
+
 static bool can_write(const struct pipeline_settings *settings, struct error *error)
 {
     const struct report_outputs *outputs = &settings->outputs;
+    const struct report_outputs history = {.html = settings->history};
     size_t words = 0;
     while (settings->command && settings->command[words])
         words++;
     return report_can_write(outputs, error) &&
            report_can_save("--history", settings->history, error) &&
            report_spares(outputs, (const char *[]){settings->db, settings->history}, 2, error) &&
+           report_spares(&history, &settings->db, 1, error) &&
+           report_spares(&history, settings->files.items, settings->files.count, error) &&
            report_spares(outputs, settings->files.items, settings->files.count, error) &&
            report_spares(outputs, settings->assertions.items, settings->assertions.count, error) &&
            report_spares(outputs, (const char *const *)settings->command, words, error);
@@ -294,7 +310,8 @@ bool pipeline_check(const struct pipeline_settings *settings, struct arena *aren
                                     .layouts = &(struct layouts){arena},
                                     .job.timeout = settings->timeout}};
     struct trial *trial = &check.trial;
-    if (!can_write(settings, error) || !rules_read(&check.rules, trial, error) ||
+    if (!is_database(settings->db, error) || !can_write(settings, error) ||
+        !rules_read(&check.rules, trial, error) ||
         (settings->tolerance && !tolerance_parse(settings->tolerance, &trial->tolerance, error)) ||
         (settings->history && !history_read(&check.history, trial, error)))
         return false;

@@ -22,6 +22,20 @@ bool tolerance_is_given(struct tolerance tolerance)
     return tolerance.absolute > 0 || tolerance.relative > 0;
 }
 
+/* Where large terms cancel, what is left has few significant bits. */
+static bool is_remainder(double number)
+{
+    return number != 0 && fabs(number) < 1 && (double)(float)number == number;
+}
+
+/* Debits and credits that cancel leave an error far beyond the last digits of their sum. Numbers
+ * that are merely tiny, such as probabilities, get no such allowance. */
+static bool differ_by_cancelling(double a, double b)
+{
+    double gap = fabs(a - b);
+    return gap <= 1e-9 && (gap <= 1e-6 * fabs(a) || is_remainder(a) || is_remainder(b));
+}
+
 bool tolerance_covers(struct tolerance tolerance, const struct cell *a, const struct cell *b)
 {
     if (!cell_is_number(a) || !cell_is_number(b))
@@ -29,8 +43,8 @@ bool tolerance_covers(struct tolerance tolerance, const struct cell *a, const st
     bool are_floats = a->kind == CELL_REAL && b->kind == CELL_REAL;
     if (are_floats && tolerance.forgives_rounding) {
         tolerance.relative = MAXIMUM(tolerance.relative, 1e-12L);
-        /* Debits and credits that cancel leave an error as large as their sum. */
-        tolerance.absolute = MAXIMUM(tolerance.absolute, 1e-9L);
+        if (differ_by_cancelling(a->real, b->real))
+            return true;
     }
     if (!tolerance_is_given(tolerance))
         return false;

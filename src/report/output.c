@@ -8,6 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static const char *part_of(char *(*part)(char *), const char *path, struct arena *arena)
+{
+    return part(arena_text(arena, slice_of(path)));
+}
+
 bool report_can_save(const char *option, const char *path, struct error *error)
 {
     if (!path)
@@ -17,16 +22,24 @@ bool report_can_save(const char *option, const char *path, struct error *error)
     if (exists && S_ISDIR(status.st_mode))
         return error_set(error, "%s %s is a folder; name a file", option, path);
     struct arena arena = {0};
-    bool ok = access(exists ? path : dirname(arena_text(&arena, slice_of(path))), W_OK) == 0 ||
+    bool ok = access(exists ? path : part_of(dirname, path, &arena), W_OK) == 0 ||
               error_set(error, "%s: cannot write %s: %s", option, path,
                         errno == ENOENT ? "its folder is missing; make it first" : strerror(errno));
     arena_free(&arena);
     return ok;
 }
 
+/* The file may be one that a job has yet to create. */
 static bool are_one_file(const char *a, const char *b)
 {
-    return a && b && (strcmp(a, b) == 0 || file_is_same(a, b));
+    if (!a || !b)
+        return false;
+    struct arena arena = {0};
+    bool are_one = strcmp(a, b) == 0 || file_is_same(a, b) ||
+                   (strcmp(part_of(basename, a, &arena), part_of(basename, b, &arena)) == 0 &&
+                    file_is_same(part_of(dirname, a, &arena), part_of(dirname, b, &arena)));
+    arena_free(&arena);
+    return are_one;
 }
 
 bool report_can_write(const struct report_outputs *outputs, struct error *error)

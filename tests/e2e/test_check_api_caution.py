@@ -303,3 +303,39 @@ def test_operations_that_were_not_judged_lead_the_last_line(api, idem):
     api.check("--only", "DELETE", status=0)
     done = idem("check", "api", "--url", api.url, "--openapi", "api.json", "--only", "DELETE")
     assert done.stdout.splitlines()[-1].startswith("held in part: 1 of 2 operations could not")
+
+
+@pytest.mark.parametrize("refusal", [None, (402, {})])
+def test_a_second_charge_is_no_pass_because_later_ones_find_no_funds(api, refusal):
+    wallet, steps = {"balance": 100}, itertools.cycle([0.01, 0.01, 0])
+    api.route("GET /wallet")(lambda _: (
+        200, wallet.update(balance=wallet["balance"] + next(steps)) or wallet))
+    orders = api.collection("orders", {"total": 30}, "create read")
+
+    @api.route(PAY)
+    def pay(_, key):
+        orders[key]["state"] = "paid"
+        if wallet["balance"] < 30:
+            return refusal or (200, None)
+        wallet["balance"] -= 30
+        return 200, None
+
+    assert "run out" in judge_pay(api, status=3)["summary"]
+
+
+def test_a_rate_limit_that_weighs_writes_more_is_no_second_effect(api):
+    api.route("GET /me")(lambda _: (
+        200, {"rate_limit": {"left": 9999 - len(api.seen) - 9 * len(api.writes())}}))
+    add_pay(api, lambda *_: None)
+    assert judge_pay(api, status=0)["verdict"] == "idempotent"
+
+
+@pytest.mark.parametrize("name, message", [
+    ("{ID}", "did you mean id?"), ("{id", "never be read"), ("{user}", "never be read")])
+def test_a_view_that_would_never_be_read_is_refused(api, idem, name, message):
+    api.route("GET /users/{user}")(None)
+    add_pay(api, lambda *_: None)
+    api.check("--dry-run", status=0)
+    done = idem("check", "api", "--url", api.url, "--openapi", "api.json", "--only", PAY,
+                "--observe", f"GET /mails?order={name}", status=2)
+    assert message in done.stderr and not api.seen

@@ -125,6 +125,19 @@ def test_floats_that_cancel_may_be_summed_in_any_order(db):
     db.check("--input", "entries", "--table", "balance", "--", *job, status=0)
 
 
+def test_tiny_floats_that_depend_on_order_are_no_rounding_error(db):
+    db.execute("CREATE TABLE trials (p); INSERT INTO trials VALUES (1e-10), (3e-12), (5e-30);"
+               "CREATE TABLE best (p)")
+    job = db.job("BEGIN; DELETE FROM best; INSERT INTO best SELECT p FROM trials LIMIT 1; END;")
+    assert "order" in db.check("--input", "trials", "--", *job, status=1).failed
+
+
+def test_a_wide_view_that_fails_within_a_row_is_an_error(db):
+    columns = "".join(f"id AS c{number}, " for number in range(150))
+    db.execute(f"CREATE VIEW wide AS SELECT {columns} json('x' || id) FROM raw")
+    assert "cannot read wide: malformed JSON" in db.run("--table", "wide", status=2).stderr
+
+
 def test_a_table_is_described_again_when_its_definition_changes(any_db):
     job = any_db.job("""DELETE FROM raw WHERE line = 1; ALTER TABLE orders ADD c_N int;
         CREATE UNIQUE INDEX index_N ON raw (line, id);""")
@@ -270,6 +283,9 @@ def test_values_stay_text_in_every_report(db):
     (["--table", "raw,orders"], "an option of its own"),
     (["--", "sqlite3 {db} .tables"], "sh -c"),
     (["--history", "missing/counts"], "--history: cannot write"),
+    (["sqlite3", "-bail", "{db}"], "Put -- before the command"),
+    (["--file", "new.csv", "--html", "./new.csv"], "would overwrite new.csv"),
+    (["--file", "new.csv", "--history", "new.csv"], "would overwrite new.csv"),
     (["--html", "."], "is a folder"),
     (["--html", "r", "--junit", "r"], "a file of its own"),
     (["--tolerance", "much"], "is not like 0.01"),
@@ -332,3 +348,21 @@ def test_the_jobs_passwords_stay_out_of_reports(db, monkeypatch):
                   status=1).stdout
     assert "API_TOKEN=[redacted]" in text and "mysql://me:[redacted]@host" in text
     assert "SECRET" not in text.replace("grep SECRET", "") and "=abc" not in text
+
+
+def test_passwords_in_headers_and_in_clients_own_options_stay_out(db):
+    script = f"""true -H 'Authorization: Bearer SECRET1' -H "X-Api-Key: SECRET2" --pass  SECRET3
+        true mysqldump -pSECRET4 'Uid=me;Pwd=SECRET5;' PRIVATE_KEY=SECRET6
+        sqlite3 {{db}} '{COPY}'"""
+    text = db.run("--", "sh", "-c", script, "curl", "-u", "me:SECRET7", "-u", "me:abc",
+                  status=1).stdout
+    assert "Bearer [redacted]" in text and "SECRET" not in text and "me:abc" not in text
+
+
+@pytest.mark.parametrize("location", ["mysql://me:SECRET@127.0.0.1/shop", "redis://127.0.0.1",
+                                      "me:SECRET@127.0.0.1/shop", "dbname=shop password=SECRET"])
+def test_what_is_no_database_is_refused_before_the_job_runs(idem, location):
+    log = idem("check", "pipeline", "--db", location, "--", "touch", "ran", status=2).stderr
+    advice = log.partition("give")[2]
+    assert "SQLite file" in advice and "postgres://" in advice and "redis" not in advice
+    assert "SECRET" not in log and not Path("ran").exists()
