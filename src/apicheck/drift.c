@@ -14,24 +14,19 @@ struct range {
 };
 
 struct suspect {
-    struct change change; /* in the latest retry */
+    struct change change; /* in the first retry */
     struct range retries, pauses;
     bool stood_still; /* over some retry */
+    bool was_hidden;  /* its view failed in some round */
 };
 
-static const struct change *find_drift(const struct changes *changes, const struct change *like)
+static double move_in(const struct changes *changes, const struct change *like)
 {
     for (size_t i = 0; i < changes->drift_count; i++)
         if (changes->drifts[i].view == like->view &&
             strcmp(changes->drifts[i].pointer, like->pointer) == 0)
-            return &changes->drifts[i];
-    return NULL;
-}
-
-static double move_in(const struct changes *changes, const struct change *like)
-{
-    const struct change *found = find_drift(changes, like);
-    return found ? change_move(found) : 0;
+            return change_move(&changes->drifts[i]);
+    return 0;
 }
 
 static void widen(struct range *range, double move)
@@ -71,26 +66,37 @@ static bool is_restless_amount(const struct suspect *suspect)
     return !suspect->stood_still && is_amount(suspect->change.place);
 }
 
+/* The readings of all rounds together could fill the memory, so they stay out of the scene. */
+static const struct reading *look(struct scene *scene, struct arena *arena)
+{
+    return views_read(scene->hearing->checker, &scene->views, VIEWS_AWAKE, scene->latest, arena);
+}
+
 /* Returns whether another round could tell more. */
 static bool play_round(struct scene *scene, struct suspect *suspects, size_t count)
 {
+    struct arena arena = {0};
     int64_t began = clock_steady();
-    const struct reading *before = scene_look(scene);
+    const struct reading *before = look(scene, &arena);
     scene_send(scene, &scene->request);
-    const struct reading *between = scene_look(scene);
+    const struct reading *between = look(scene, &arena);
     clock_sleep(2 * (clock_steady() - began) + 1);
-    scene_look(scene);
-    struct changes retry = scene_changes(scene, before, between);
-    struct changes pause = scene_changes(scene, between, scene_look(scene));
+    look(scene, &arena);
+    const struct reading *after = look(scene, &arena);
+    const struct noise *noise = &scene->hearing->noise;
+    struct changes retry = changes_between(&scene->views, before, between, noise, &arena);
+    struct changes pause = changes_between(&scene->views, between, after, noise, &arena);
     bool is_open = false;
     for (struct suspect *suspect = suspects; suspect < suspects + count; suspect++) {
-        const struct change *moved = find_drift(&retry, &suspect->change);
-        suspect->stood_still |= !moved;
-        widen(&suspect->retries, moved ? change_move(moved) : 0);
+        ptrdiff_t view = suspect->change.view - scene->views.items;
+        suspect->was_hidden |= before[view].problem || between[view].problem || after[view].problem;
+        double move = move_in(&retry, &suspect->change);
+        suspect->stood_still |= move == 0;
+        widen(&suspect->retries, move);
         widen(&suspect->pauses, move_in(&pause, &suspect->change));
-        suspect->change = moved ? *moved : suspect->change;
         is_open |= is_moved_by_retries(suspect) || is_restless_amount(suspect);
     }
+    arena_free(&arena);
     return is_open;
 }
 
@@ -114,7 +120,13 @@ struct drift_outcome drift_weigh(struct scene *scene, const struct changes *firs
         double own = fabs(move_in(first, change));
         double drift = fmax(noisy->wander, reach_of(suspect->pauses));
         bool stands_out = own > STANDS_OUT * drift;
-        if (is_moved_by_retries(suspect))
+        if (suspect->was_hidden)
+            outcome.doubt = arena_format(
+                scene->arena,
+                "%s failed while %s was watched for a second charge; lift any rate limit, or "
+                "--ignore the field if the request leaves it alone",
+                change->view->label, change->pointer);
+        else if (is_moved_by_retries(suspect))
             *ARENA_PUSH(scene->arena, outcome.excess.items, outcome.excess.count) = *change;
         else if (stands_out && reach_of(suspect->retries) > own / 2)
             outcome.doubt = arena_format(

@@ -70,7 +70,7 @@ static struct slice password_after(struct slice name, bool is_for_mysql)
         return SLICE("");
     if (slice_is(name, "-u") || slice_is(name, "--user")) {
         slice_cut(&next, ':');
-        return next;
+        return slice_starts_with(next, "//") ? SLICE("") : next;
     }
     if (slice_ends_with(name, ":") && is_secret_name(slice_first(name, name.size - 1))) {
         bool is_scheme = slice_is_fold(name, "Authorization:") && next.data[next.size] == ' ';

@@ -339,3 +339,13 @@ def test_a_view_that_would_never_be_read_is_refused(api, idem, name, message):
     done = idem("check", "api", "--url", api.url, "--openapi", "api.json", "--only", PAY,
                 "--observe", f"GET /mails?order={name}", status=2)
     assert message in done.stderr and not api.seen
+
+
+def test_a_moving_balance_that_can_no_longer_be_read_is_no_pass(api):
+    def read(_):
+        pays = sum(each.endswith("/pay") for each in api.writes())
+        return (429, {}) if pays == 3 else (200, {"balance": 14 * len(api.seen) - 30 * pays})
+
+    api.route("GET /wallet")(read)
+    add_pay(api, lambda *_: None)
+    assert "GET /wallet failed" in judge_pay(api, status=3)["summary"]
