@@ -343,11 +343,11 @@ def test_columns_of_one_name_both_reach_json(db):
 def test_the_jobs_passwords_stay_out_of_reports(db, monkeypatch):
     monkeypatch.setenv("API_TOKEN", "SECRET-variable")
     script = f"""true --password SECRET-flag mysql://me:SECRET-url@host DB_PASS='SECRET quoted'
-        sqlite3 {{db}} '{COPY}'; env | grep SECRET >&2; mkdir ran"""
+        sqlite3 {{db}} '{COPY}'; env | grep -e ^API_TOKEN= -e ^PGPASS >&2; mkdir ran"""
     text = db.run("--", "env", "PGPASSWORD=SECRET'word", "MYSQL_PWD=abc", "sh", "-c", script,
                   status=1).stdout
     assert "API_TOKEN=[redacted]" in text and "mysql://me:[redacted]@host" in text
-    assert "SECRET" not in text.replace("grep SECRET", "") and "=abc" not in text
+    assert "SECRET" not in text and "=abc" not in text
 
 
 def test_passwords_in_headers_and_in_clients_own_options_stay_out(db):
