@@ -270,18 +270,6 @@ static bool clear_up(struct trial *trial)
 }
 
 /* A mistyped URL would pass for a SQLite file that the command has yet to create. */
-static bool is_database(const char *location, struct error *error)
-{
-    enum location_kind kind;
-    if (!location || (location_classify(location, &kind, error) && kind != LOCATION_REDIS))
-        return true;
-    return !strpbrk(location, "\r\n") &&
-           error_set(error,
-                     "--db %s: give the path of a SQLite file, or a URL that starts with"
-                     " postgres://",
-                     location_name(location).text);
-}
-
 static bool can_write(const struct pipeline_settings *settings, struct error *error)
 {
     const struct report_outputs *outputs = &settings->outputs;
@@ -310,8 +298,9 @@ bool pipeline_check(const struct pipeline_settings *settings, struct arena *aren
                                     .layouts = &(struct layouts){arena},
                                     .job.timeout = settings->timeout}};
     struct trial *trial = &check.trial;
-    if (!is_database(settings->db, error) || !can_write(settings, error) ||
-        !rules_read(&check.rules, trial, error) ||
+    if (settings->db && !database_check_location(settings->db, error))
+        return error_prefix(error, "--db");
+    if (!can_write(settings, error) || !rules_read(&check.rules, trial, error) ||
         (settings->tolerance && !tolerance_parse(settings->tolerance, &trial->tolerance, error)) ||
         (settings->history && !history_read(&check.history, trial, error)))
         return false;
