@@ -38,8 +38,13 @@ def main():
         rates = interleave({target: lambda target=target: target.load("new", 2)["rate"]
                             for target in (large, empty)}, arguments.rounds)
         row("new keys", f"{rates[large]:,.0f}/s, {rates[large] / rates[empty]:.2f}x an empty store")
-        spread = large.load("replay", 2, prefix="fill0", keys=batches[0] - 1024)
-        row(f"replays scattered over {batches[0]:,} of them", f"{spread['rate']:,.0f}/s")
+        for place in "on disk", "in the page cache":
+            spread = large.load("replay", 2, prefix="fill0", keys=batches[0] - 1024)
+            row(f"replays scattered over {batches[0]:,} of them, {place}",
+                f"{spread['rate']:,.0f}/s")
+            with open(store, "rb") as file:
+                while file.read(1 << 24):
+                    pass
         row("memory", f"{large.memory() / 1e6:.0f} MB")
         row("file", f"{store.stat().st_size / 1e9:.1f} GB")
         for words in (["show", "fill0-5000"], ["list", "--state", "unknown"], ["stats"]):
