@@ -14,7 +14,7 @@ static idem_store *store;
 static struct connection connections[MOST_THREADS];
 static bool (*once)(struct worker *worker, const char *key); /* true if the work ran */
 static uint64_t first_seed;
-static uint64_t keys_each;
+static uint64_t key_count;
 
 static idem_answer work(void *context, const idem_attempt *attempt, idem_result *result)
 {
@@ -72,19 +72,19 @@ static void new_key(struct worker *worker)
 
 static bool known_key(struct worker *worker, uint64_t index)
 {
-    uint64_t seed = first_seed + (uint64_t)worker->number * keys_each + index;
+    uint64_t seed = first_seed + index;
     return once(worker, random_key(&seed).text);
 }
 
 static void store_keys(struct worker *worker)
 {
-    for (uint64_t i = 0; i < keys_each; i++)
+    for (uint64_t i = 0; i < key_count; i++)
         CHECK(known_key(worker, i));
 }
 
 static void replay(struct worker *worker)
 {
-    CHECK(!known_key(worker, random_below(&worker->random, keys_each)));
+    CHECK(!known_key(worker, random_below(&worker->random, key_count)));
 }
 
 static void open_by_hand(const char *location, int threads)
@@ -116,12 +116,15 @@ int main(int count, char **words)
     else
         CHECK(idem_store_open(words[2], &store, NULL) == IDEM_OK);
 
-    /* Neither side is timed while it prepares, or while a new server process fills its caches. */
+    /* All threads draw on the same keys, or one that kept a mutex would replay a single hot one. */
     first_seed = random_seed();
-    keys_each = replaying ? MINIMUM(REPLAYED_KEYS, REPLAYED_BYTES / size) / (size_t)threads : 1;
-    keys_each = MAXIMUM(keys_each, 1);
-    steps_a_second(store_keys, threads, 0);
-    printf("%.1f\n", steps_a_second(replaying ? replay : new_key, threads, atof(words[4])));
+    key_count = replaying ? MINIMUM(REPLAYED_KEYS, REPLAYED_BYTES / size) : 0;
+    steps_a_second(store_keys, 1, 0);
+
+    /* Neither side is timed while it prepares, or while a new server process fills its caches. */
+    void (*step)(struct worker *) = replaying ? replay : new_key;
+    steps_a_second(step, threads, 0);
+    printf("%.1f\n", steps_a_second(step, threads, atof(words[4])));
     idem_store_close(store);
     return 0;
 }

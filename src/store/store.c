@@ -1,5 +1,6 @@
-/* Threads queue their batches. Whoever finds no commit under way leads: it takes the whole queue
- * to the backend as one batch, and wakes the others. A lone thread therefore never hands off. */
+/* Threads queue their batches. Whoever finds no commit under way leads: it takes the queue to the
+ * backend as one batch, then wakes those it has answered and the first who still waits. A lone
+ * thread therefore never hands off. */
 #include "store/store.h"
 
 #include "base/file.h"
@@ -12,11 +13,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* Large replays from a file have no sync or round trip to share, and many at once fall out of the
+ * processor's cache. */
+enum { READ_PER_BATCH = 512 * KIB };
+
 /* One call of store_apply, on its thread's stack. */
 struct request {
     struct row_op *first;
     struct row_op *last;
     struct error *error;
+    pthread_cond_t woken;
     bool answered;
     bool succeeded;
     struct request *next;
@@ -28,9 +34,9 @@ struct store {
     struct location_name name;
     int64_t max_size;
     pthread_mutex_t backend_lock; /* taken before queue_lock */
+    size_t usual_read;            /* bytes of bodies that the last batch found, for each request */
 
     pthread_mutex_t queue_lock;
-    pthread_cond_t leader_left;
     bool has_leader;
     struct request *queue;
     struct request **queue_end;
@@ -101,7 +107,6 @@ struct store *store_open(const struct store_settings *settings, struct error *er
         .max_size = settings->max_size,
         .backend_lock = PTHREAD_MUTEX_INITIALIZER,
         .queue_lock = PTHREAD_MUTEX_INITIALIZER,
-        .leader_left = PTHREAD_COND_INITIALIZER,
         .queue_end = &store->queue,
     };
     if (store->backend)
@@ -116,7 +121,6 @@ void store_close(struct store *store)
     if (!store)
         return;
     store->backend->calls->close(store->backend);
-    pthread_cond_destroy(&store->leader_left);
     pthread_mutex_destroy(&store->queue_lock);
     pthread_mutex_destroy(&store->backend_lock);
     free(store);
@@ -139,13 +143,25 @@ static bool has_failure(const struct row_op *op)
     return op != NULL;
 }
 
+static size_t bytes_found(const struct row_op *op)
+{
+    size_t bytes = 0;
+    for (; op; op = op->next)
+        for (size_t i = 0; i < op->found_count; i++)
+            bytes += op->found[i].body.size;
+    return bytes;
+}
+
 static void apply_together(struct store *store, struct request *first)
 {
-    for (struct request *request = first; request->next; request = request->next)
+    size_t count = 1;
+    for (struct request *request = first; request->next; request = request->next, count++)
         request->last->next = request->next->first;
     struct error error;
     bool applied =
         store->backend->calls->apply(store->backend, first->first, &error) || blame(store, &error);
+    /* In an outage everyone goes together, so that nobody sits out one time-out after another. */
+    store->usual_read = applied && !store_is_remote(store) ? bytes_found(first->first) / count : 0;
     for (struct request *request = first; request; request = request->next) {
         request->last->next = NULL;
         request->succeeded = applied || !has_failure(request->first);
@@ -154,34 +170,45 @@ static void apply_together(struct store *store, struct request *first)
     }
 }
 
+static struct request *take_batch(struct store *store)
+{
+    pthread_mutex_lock(&store->queue_lock);
+    struct request *taken = store->queue, *last = taken;
+    for (size_t read = store->usual_read; last->next && read < READ_PER_BATCH; last = last->next)
+        read += store->usual_read;
+    store->queue = last->next;
+    last->next = NULL;
+    if (!store->queue)
+        store->queue_end = &store->queue;
+    pthread_mutex_unlock(&store->queue_lock);
+    return taken;
+}
+
 /* Called, and returns, with queue_lock held. */
 static void lead(struct store *store)
 {
     store->has_leader = true;
     pthread_mutex_unlock(&store->queue_lock);
     pthread_mutex_lock(&store->backend_lock);
-
-    pthread_mutex_lock(&store->queue_lock);
-    struct request *taken = store->queue;
-    store->queue = NULL;
-    store->queue_end = &store->queue;
-    pthread_mutex_unlock(&store->queue_lock);
-
+    struct request *taken = take_batch(store);
     apply_together(store, taken);
     pthread_mutex_unlock(&store->backend_lock);
 
     pthread_mutex_lock(&store->queue_lock);
-    for (; taken; taken = taken->next)
-        taken->answered = true;
     store->has_leader = false;
-    pthread_cond_broadcast(&store->leader_left);
+    if (store->queue)
+        pthread_cond_signal(&store->queue->woken);
+    for (; taken; taken = taken->next) {
+        taken->answered = true;
+        pthread_cond_signal(&taken->woken);
+    }
 }
 
 bool store_apply(struct store *store, struct row_op *first, struct error *error)
 {
     if (!first)
         return true;
-    struct request request = {.first = first, .error = error};
+    struct request request = {.first = first, .error = error, .woken = PTHREAD_COND_INITIALIZER};
     for (struct row_op *op = first; op; op = op->next) {
         op->result = ROW_FAILED;
         op->found_count = 0;
@@ -190,11 +217,14 @@ bool store_apply(struct store *store, struct row_op *first, struct error *error)
     pthread_mutex_lock(&store->queue_lock);
     *store->queue_end = &request;
     store->queue_end = &request.next;
-    while (store->has_leader && !request.answered)
-        pthread_cond_wait(&store->leader_left, &store->queue_lock);
-    if (!request.answered)
-        lead(store);
+    while (!request.answered) {
+        if (store->has_leader)
+            pthread_cond_wait(&request.woken, &store->queue_lock);
+        else
+            lead(store);
+    }
     pthread_mutex_unlock(&store->queue_lock);
+    pthread_cond_destroy(&request.woken);
     return request.succeeded;
 }
 

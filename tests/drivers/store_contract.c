@@ -444,6 +444,51 @@ static void each_raced_key_has_one_winner(void **state)
     }
 }
 
+enum { READERS = 16, READS = 20, LARGE_RESULT = 300 * 1000 };
+
+struct reader {
+    pthread_t thread;
+    int number;
+    int good_reads;
+};
+
+static void *store_and_reread(void *argument)
+{
+    struct reader *reader = argument;
+    struct terms terms = {.slot = slot_of("reread", reader->number), .lease = HOUR, .ttl = HOUR};
+    char *bytes = memset(must(malloc(LARGE_RESULT)), 'a' + reader->number, LARGE_RESULT);
+    struct slice result = slice_make(bytes, LARGE_RESULT);
+    for (int i = 0; i <= READS; i++) {
+        struct claim claim;
+        struct error failure;
+        claim_init(&claim, &terms, random_seed());
+        claim_acquire(&claim);
+        if (store_serve(one, &claim, &failure) == CLAIM_GRANTED) {
+            claim_finish(&claim, (struct result){.bytes = result});
+            store_serve(one, &claim, &failure);
+        }
+        reader->good_reads +=
+            claim.verdict == CLAIM_DONE && slice_equal(claim.record.result.bytes, result);
+        claim_free(&claim);
+    }
+    free(bytes);
+    return NULL;
+}
+
+static void threads_that_replay_large_results_each_get_their_own(void **state)
+{
+    struct reader readers[READERS] = {0};
+    for (int i = 0; i < READERS; i++) {
+        readers[i].number = i;
+        assert_int_equal(pthread_create(&readers[i].thread, NULL, store_and_reread, &readers[i]),
+                         0);
+    }
+    for (int i = 0; i < READERS; i++)
+        pthread_join(readers[i].thread, NULL);
+    for (int i = 0; i < READERS; i++)
+        assert_int_equal(readers[i].good_reads, READS);
+}
+
 int main(int count, char **words)
 {
     CHECK(count >= 2);
@@ -469,6 +514,7 @@ int main(int count, char **words)
         cmocka_unit_test(scans_give_live_rows),
         cmocka_unit_test(both_connections_follow_a_model),
         cmocka_unit_test(each_raced_key_has_one_winner),
+        cmocka_unit_test(threads_that_replay_large_results_each_get_their_own),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     store_close(one);
