@@ -76,13 +76,15 @@ static bool load(struct finder *finder, enum table table, uint64_t tag, struct e
     memory->fresh = true;
     memory->reload_at = 2 * rows + STALE_ENTRIES_ALLOWED;
     memory->holds[tag_shard_of(tag)] = true;
-    if (finder->resident || memory->loads > MOST_PARTIAL_LOADS) {
+    bool whole = finder->resident || memory->loads > MOST_PARTIAL_LOADS;
+    if (whole) {
         memset(memory->holds, true, sizeof memory->holds);
         if (!tag_index_reserve(&memory->index, rows))
             return error_set(error, "out of memory");
     }
     struct loader loader = {finder};
-    return tables_list(finder->tables, table, LIST_ALL, 0, remember_soon, &loader, error) &&
+    return tables_list(finder->tables, table, whole ? LIST_ALL : LIST_SHARD,
+                       (int64_t)tag_shard_of(tag), remember_soon, &loader, error) &&
            remember_waiting(&loader, error);
 }
 

@@ -20,10 +20,12 @@ enum statement {
     REMOVE = APPEND + TABLE_COUNT,
     READ = REMOVE + TABLE_COUNT,
     SCAN = READ + TABLE_COUNT,
-    FIRST_LISTING = SCAN + TABLE_COUNT,
+    COUNT_ROWS = SCAN + TABLE_COUNT,
+    FIRST_LISTING = COUNT_ROWS + TABLE_COUNT,
     END_OF_STATEMENTS = FIRST_LISTING + (LIST_EXPIRED + 1) * TABLE_COUNT,
 };
 _Static_assert((int)END_OF_STATEMENTS == STATEMENT_COUNT, "the header has the count");
+_Static_assert(TAG_SHARDS == 256, "LIST_SHARD has the mask");
 
 enum column { TAG, EXPIRES_AT, WRITTEN_AT, STAMP, SLOT, CALLER, HEAD, BODY, ID, INDEXED };
 
@@ -49,7 +51,9 @@ static const char *const sql_of[STATEMENT_COUNT] = {
         " WHERE id = ?1"),
     [SCAN] = EACH_TABLE("SELECT " ROW_COLUMNS ", NULL, id FROM ",
         " WHERE id > ? AND +expires_at > ? ORDER BY id"),
+    [COUNT_ROWS] = EACH_TABLE("SELECT count(*) FROM ", ""),
     [FIRST_LISTING] = LIST_PLACES(""),
+    LIST_PLACES(" WHERE tag & 255 = ?"),
     LIST_PLACES(" WHERE id >= ?"),
     LIST_PLACES(" WHERE indexed AND tag = ?"),
     LIST_PLACES(" WHERE expires_at <= ?2 AND expires_at < 1 << 52 LIMIT ?1"),
@@ -283,7 +287,10 @@ bool tables_list(struct tables *tables, enum table table, enum listing listing, 
     }
     if (!sqlite_finish(list, code, error) || !visited)
         return false;
-    return listing != LIST_ALL || count == tables->rows[table] ||
+    if (listing == LIST_SHARD &&
+        !sqlite_run_integer(tables->statements[COUNT_ROWS + table], &count, error))
+        return false;
+    return (listing != LIST_ALL && listing != LIST_SHARD) || count == tables->rows[table] ||
            damaged("the number of its rows is wrong", error);
 }
 

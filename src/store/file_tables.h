@@ -15,7 +15,7 @@ struct place {
     int64_t expires_at;
 };
 
-enum { SALT_SIZE = 16, STATEMENT_COUNT = 25 };
+enum { SALT_SIZE = 16, STATEMENT_COUNT = 29 };
 
 struct tables {
     sqlite3 *db;
@@ -68,6 +68,7 @@ bool tables_scan(struct tables *tables, enum table table, int64_t most, struct w
 
 enum listing {
     LIST_ALL,     /* every row, from the narrowest index; checks that none is missing */
+    LIST_SHARD,   /* likewise, but gives only the rows whose tags are in that shard */
     LIST_SINCE,   /* rows whose id is at least the value */
     LIST_TAG,     /* indexed rows with the value as their tag */
     LIST_EXPIRED, /* at most that many expired rows */
