@@ -1,7 +1,5 @@
 #include "load/plan.h"
 
-#include "load/sortable.h"
-
 struct planner {
     struct plan *plan;
     const struct load_settings *settings;
@@ -352,13 +350,17 @@ bool plan_crosses_partitions(const struct plan *plan)
     return false;
 }
 
+enum order_kind plan_append_order(const struct plan *plan, size_t position,
+                                  const struct cell *cells, struct buffer *out)
+{
+    return sortable_append_order(out, &cells[position], plan->columns[position].orders_as_text,
+                                 plan->settings->notation);
+}
+
 void plan_append_version(const struct plan *plan, const struct cell *cells, struct buffer *out)
 {
-    for (size_t i = 0; i < plan->order.count; i++) {
-        size_t position = plan->order.items[i];
-        sortable_append_order(out, &cells[position], plan->columns[position].orders_as_text,
-                              plan->settings->notation);
-    }
+    for (size_t i = 0; i < plan->order.count; i++)
+        plan_append_order(plan, plan->order.items[i], cells, out);
 }
 
 const char *plan_names(const struct plan *plan, struct positions positions, const char *prefix)

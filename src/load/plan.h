@@ -5,6 +5,7 @@
 #include "load/convert.h"
 #include "load/destination.h"
 #include "load/input.h"
+#include "load/sortable.h"
 
 #define HASH_COLUMN "_idem_key"
 
@@ -74,6 +75,9 @@ static inline bool plan_convert(const struct plan *plan, size_t position, const 
 
 /* Appends a row's version, from the cells of all the plan's columns. See load/sortable.h. */
 void plan_append_version(const struct plan *plan, const struct cell *cells, struct buffer *out);
+/* Appends one column's part of it, unless `out` is NULL. */
+enum order_kind plan_append_order(const struct plan *plan, size_t position,
+                                  const struct cell *cells, struct buffer *out);
 
 /* The columns' quoted names, each after `prefix`, with commas between. */
 const char *plan_names(const struct plan *plan, struct positions positions, const char *prefix);

@@ -54,13 +54,6 @@ static bool reach(struct merge *merge, const struct winner *winner, bool *found,
     return true;
 }
 
-static struct slice version_of(struct merge *merge, const struct cell *cells, struct buffer *out)
-{
-    out->size = 0;
-    plan_append_version(merge->plan, cells, out);
-    return buffer_slice(out);
-}
-
 static bool is_outdated(struct merge *merge, const struct winner *winner, bool *outdated,
                         struct error *error)
 {
@@ -69,23 +62,19 @@ static bool is_outdated(struct merge *merge, const struct winner *winner, bool *
     *outdated = false;
     if (plan->order.count == 0 || load_replaces(plan->settings))
         return true;
+    merge->theirs.size = merge->ours.size = 0;
     for (size_t i = 0; i < plan->order.count; i++) {
         size_t position = plan->order.items[i];
-        const struct plan_column *column = &plan->columns[position];
-        struct notation notation = plan->settings->notation;
-        enum order_kind theirs =
-            sortable_append_order(NULL, &stored[position], column->orders_as_text, notation);
-        enum order_kind ours =
-            sortable_append_order(NULL, &winner->cells[position], column->orders_as_text, notation);
+        enum order_kind theirs = plan_append_order(plan, position, stored, &merge->theirs);
+        enum order_kind ours = plan_append_order(plan, position, winner->cells, &merge->ours);
         if (theirs == ORDER_INVALID || (theirs && ours && theirs != ours)) {
-            order_fail(column, &stored[position], error);
+            order_fail(&plan->columns[position], &stored[position], error);
             error_write_prefix(error, "in the row that %s has for this key",
                                plan->destination->table.label);
             return input_fail_at(plan->input, winner->place, error);
         }
     }
-    *outdated = slice_compare(version_of(merge, winner->cells, &merge->ours),
-                              version_of(merge, stored, &merge->theirs)) < 0;
+    *outdated = slice_compare(buffer_slice(&merge->ours), buffer_slice(&merge->theirs)) < 0;
     return true;
 }
 
@@ -129,7 +118,9 @@ static bool meet_key(struct merge *merge, const struct winner *winner, struct er
 
 static void bind_deletion(struct merge *merge, sqlite3_stmt *statement, const struct winner *winner)
 {
-    struct slice version = version_of(merge, winner->cells, &merge->ours);
+    merge->ours.size = 0;
+    plan_append_version(merge->plan, winner->cells, &merge->ours);
+    struct slice version = buffer_slice(&merge->ours);
     sqlite_bind_cell(statement, 1, &(struct cell){CELL_BLOB, .bytes = winner->key});
     sqlite_bind_cell(statement, 2, &(struct cell){CELL_BLOB, .bytes = version});
 }

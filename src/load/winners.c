@@ -86,14 +86,12 @@ static bool check_order(struct winners *winners, const struct cell *cells)
     const struct plan *plan = winners->plan;
     for (size_t i = 0; i < plan->order.count; i++) {
         size_t position = plan->order.items[i];
-        const struct plan_column *column = &plan->columns[position];
-        enum order_kind kind = sortable_append_order(NULL, &cells[position], column->orders_as_text,
-                                                     plan->settings->notation);
+        enum order_kind kind = plan_append_order(plan, position, cells, NULL);
         enum order_kind *usual = &winners->contest.kinds[i];
         if (*usual == ORDER_NULL)
             *usual = kind;
         if (kind == ORDER_INVALID || (kind != ORDER_NULL && kind != *usual))
-            return order_fail(column, &cells[position], &winners->error);
+            return order_fail(&plan->columns[position], &cells[position], &winners->error);
     }
     return true;
 }
