@@ -1,9 +1,11 @@
 #!/usr/bin/env python3
 """idem load beside the sqlite3 shell, psql, and DuckDB if `duckdb` is on PATH.
 
-Each peer does the same job: it keeps the newest row of each key, and writes only what changed.
+Each peer keeps the newest row of each key, and writes only what changed. DuckDB does so in a file
+of its own format, with no primary key.
 """
 import contextlib
+import copy
 import csv
 import functools
 import itertools
@@ -103,12 +105,10 @@ class Job:
 def run(words):
     """Seconds, and the peak of memory in MB."""
     start = time.perf_counter()
-    process = subprocess.Popen([str(word) for word in words], stdin=subprocess.DEVNULL,
-                               stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    errors = process.stderr.read()
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    assert process.returncode == 0, errors.decode()
-    return time.perf_counter() - start, usage.ru_maxrss / 1000
+    done = subprocess.run(measure.metered(*words), stdin=subprocess.DEVNULL,
+                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    assert done.returncode == 0, done.stderr.decode()
+    return time.perf_counter() - start, measure.peak_memory() / 1e6
 
 
 def twice(words):
@@ -280,6 +280,10 @@ def main():
             notes.append(f"{count:,} rows are {os.path.getsize(job.path) / 1e6:.0f} MB; "
                          f"idem took {ours['memory']:.0f} MB of memory.")
             small_sqlite_loads(build, rounds, f"{count:,}")
+            sorting = copy.copy(job)
+            sorting.select += f" ORDER BY {job.key}"
+            report(f"{count:,} rows", "sqlite3 with ORDER BY", ours, measure.median(
+                [twice(sorting.shell(fresh("shell.db"))) for _ in range(rounds)]))
             if shutil.which("duckdb"):
                 theirs = measure.median([run(job.duckdb(fresh("duck.db")))[0]
                                          for _ in range(rounds)])

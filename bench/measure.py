@@ -46,6 +46,16 @@ def seconds(*words, **options):
     return time.perf_counter() - start
 
 
+def metered(*words):
+    """The command, wrapped for `peak_memory`. A child of Python would inherit Python's peak."""
+    return ["time", "--quiet", "--format=%M", "--output=peak-memory", *map(str, words)]
+
+
+def peak_memory():
+    """In bytes, of the last metered command in this folder."""
+    return int(Path("peak-memory").read_text()) * 1024
+
+
 def heading(*cells):
     """Starts a Markdown table."""
     print()

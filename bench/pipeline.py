@@ -44,16 +44,17 @@ def check(idem, watched, switch, differing):
     Path("ran").unlink(missing_ok=True)
     measure.seconds("sh", "-c", switch, "first")
     start = rerun = time.perf_counter()
-    with subprocess.Popen([idem, "check", "pipeline", *watched, "--json", "--", "sh", "-c",
-                           f"if [ -e ran ]; then {switch}; else touch ran; fi", "second"],
-                          text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    words = measure.metered(idem, "check", "pipeline", *watched, "--json", "--", "sh", "-c",
+                            f"if [ -e ran ]; then {switch}; else touch ran; fi", "second")
+    with subprocess.Popen(words, text=True, stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE) as process:
         if any("run 2" in line for line in process.stderr):
             rerun = time.perf_counter()
         report = json.load(process.stdout)
-        usage = os.wait4(process.pid, 0)[2]
+        process.wait()
         end = time.perf_counter()
     assert sum(entry.get("changed", 0) for entry in report["checks"]) == differing
-    return {"one": end - rerun, "whole": end - start, "memory": usage.ru_maxrss / 1024}
+    return {"one": end - rerun, "whole": end - start, "memory": measure.peak_memory() / 2**20}
 
 
 def compare(arguments, title, peer, differing, watched=("--db", "live"), switch="ln -f $0 live"):
