@@ -20,6 +20,7 @@ struct gateway {
     size_t workers_open;
     struct admin admin;
     int badge;
+    bool joined; /* another gateway had the port first */
     bool stopping;
     uv_timer_t next_phase;
 };
@@ -143,8 +144,9 @@ static bool open_listeners(struct gateway *gateway, uv_loop_t *loop, struct erro
 {
     const struct policy *policy = current_policy(gateway);
     struct digest badge = badge_for(gateway, policy->listen.port);
+    gateway->joined = identity_has_sibling(&badge);
     struct http_server_options options = {.listen = policy->settings.listen,
-                                          .share_port = identity_has_sibling(&badge),
+                                          .share_port = gateway->joined,
                                           .tls = gateway->listener_tls};
     gateway->admin = (struct admin){&gateway->commons, buffer_text(&gateway->location),
                                     options.share_port, .ready = true};
@@ -219,6 +221,10 @@ void gateway_announce(const struct gateway *gateway)
     const struct policy *policy = current_policy(gateway);
     const struct url *upstream = &policy->routes[policy->route_count - 1].upstream;
     say_warnings(gateway);
+    if (gateway->joined)
+        journal_say(gateway->commons.journal,
+                    "another gateway has this port and these keys, and gets some of the "
+                    "connections; if this one replaces it, send it SIGTERM");
     journal_say(gateway->commons.journal, "listening on %s in front of %s, %s keys in %s",
                 gateway_url(gateway), upstream->authority.data,
                 policy->settings.mode == MODE_OBSERVE ? "only observing, with" : "with",

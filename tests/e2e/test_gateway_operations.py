@@ -155,6 +155,7 @@ def test_a_second_process_shares_the_port_only_if_it_shares_the_keys(gateway, id
     assert address in stranger.stderr
 
     new = gateway(listen=address)
+    assert "another gateway" in new.process.log() and "another gateway" not in old.process.log()
     assert all(new.post("k").replayed for _ in range(8))
     assert old.process.stop() == 0
     assert new.post("k").replayed and upstream.count == 1
