@@ -262,6 +262,8 @@ static bool scan(struct backend *backend, bool only_unsettled, store_visitor *vi
     struct tables *tables = &file->tables;
     struct walk walk = {visit, context};
     bool well = begin(file, false, error);
+    for (enum table table = 0; well && !only_unsettled && table < TABLE_COUNT; table++)
+        well = tables_check_whole(tables, table, error);
     for (int64_t first_next_id = tables->next_id; well && !only_unsettled;) {
         well = tables_scan(tables, TABLE_SETTLED, SCAN_STEP, &walk, error);
         if (!well || !walk.paused)

@@ -259,6 +259,19 @@ bool tables_scan(struct tables *tables, enum table table, int64_t most, struct w
     return sqlite_finish(scan, code, error) && sound;
 }
 
+static bool check_count(const struct tables *tables, enum table table, int64_t count,
+                        struct error *error)
+{
+    return count == tables->rows[table] || damaged("the number of its rows is wrong", error);
+}
+
+bool tables_check_whole(struct tables *tables, enum table table, struct error *error)
+{
+    int64_t count = 0;
+    return sqlite_run_integer(tables->statements[COUNT_ROWS + table], &count, error) &&
+           check_count(tables, table, count, error);
+}
+
 bool place_collect(void *context, const struct place *place, struct error *error)
 {
     struct buffer *places = context;
@@ -287,11 +300,9 @@ bool tables_list(struct tables *tables, enum table table, enum listing listing, 
     }
     if (!sqlite_finish(list, code, error) || !visited)
         return false;
-    if (listing == LIST_SHARD &&
-        !sqlite_run_integer(tables->statements[COUNT_ROWS + table], &count, error))
-        return false;
-    return (listing != LIST_ALL && listing != LIST_SHARD) || count == tables->rows[table] ||
-           damaged("the number of its rows is wrong", error);
+    if (listing == LIST_SHARD)
+        return tables_check_whole(tables, table, error);
+    return listing != LIST_ALL || check_count(tables, table, count, error);
 }
 
 bool tables_mark_family(struct tables *tables, int64_t family, struct error *error)

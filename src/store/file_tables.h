@@ -66,6 +66,9 @@ struct walk {
 bool tables_scan(struct tables *tables, enum table table, int64_t most, struct walk *walk,
                  struct error *error);
 
+/* Fails if a row has gone missing. It reads the table's narrowest index. */
+bool tables_check_whole(struct tables *tables, enum table table, struct error *error);
+
 enum listing {
     LIST_ALL,     /* every row, from the narrowest index; checks that none is missing */
     LIST_SHARD,   /* likewise, but gives only the rows whose tags are in that shard */

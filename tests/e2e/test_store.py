@@ -68,6 +68,12 @@ def test_a_command_in_another_namespace_does_not_read_the_gateways_tags():
     assert "damaged" in run(CLIENT, "keys.db", "resident", status=2).stderr
 
 
+def test_the_check_of_a_restored_store_notices_a_missing_row(idem):
+    act("keys.db", "done key=a", "done key=b")
+    sql("keys.db", "DELETE FROM settled WHERE id = (SELECT max(id) FROM settled)")
+    assert "damaged" in idem("keys", "stats", "--store", "keys.db", status=2).stderr
+
+
 def test_files_are_private(spawn):
     Owner(spawn, "keys.db", umask=0)("done")
     modes = {path.name: path.stat().st_mode & 0o777 for path in Path().glob("keys.db*")}
