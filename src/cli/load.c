@@ -8,6 +8,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define AT(field) offsetof(struct load_settings, field)
@@ -57,6 +58,13 @@ static const struct option options[] = {
 };
 // clang-format on
 
+/* A terminal, or the /dev/null that a scheduler gives. */
+static bool stdin_is_device(void)
+{
+    struct stat status;
+    return fstat(STDIN_FILENO, &status) == 0 && S_ISCHR(status.st_mode);
+}
+
 static const char *find_source_misuse(const struct invocation *invocation)
 {
     const struct load_settings *settings = invocation->settings;
@@ -80,7 +88,7 @@ static const char *find_source_misuse(const struct invocation *invocation)
         (invocation->operand_count == 0 || !getenv("IDEM_FROM")))
         return "--from names a database, and needs --query 'SELECT ...'; files to load take no "
                "option";
-    if (!settings->query && invocation->operand_count == 0 && isatty(STDIN_FILENO))
+    if (!settings->query && invocation->operand_count == 0 && stdin_is_device())
         return "name the files to load, or pipe them in";
     if (settings->cursor && !settings->query)
         return "--cursor is for --query; files are always read whole";

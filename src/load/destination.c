@@ -6,6 +6,7 @@
 #include "db/sqlite.h"
 #include "load/name.h"
 #include "load/table_types.h"
+#include "store/file_format.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -125,6 +126,17 @@ static bool explain(const struct destination *destination, struct error *error)
                      destination->settings->into);
 }
 
+static bool check_not_store(struct destination *destination, struct error *error)
+{
+    int64_t application = 0;
+    if (!destination->on_postgres &&
+        !destination_ask(destination, &application, error, "PRAGMA application_id"))
+        return error_prefix(error, "%s", destination->database->label);
+    return application != FORMAT_APPLICATION_ID ||
+           error_set(error, "%s is idem's store of keys; give --into a database of your own",
+                     destination->database->label);
+}
+
 bool destination_open(struct destination *destination, struct error *error)
 {
     const char *into = destination->settings->into;
@@ -136,6 +148,7 @@ bool destination_open(struct destination *destination, struct error *error)
         return true;
     return (connect_to(destination, DATABASE_WRITE, error) &&
             destination_execute(destination, error, "BEGIN") && describe(destination, error) &&
+            check_not_store(destination, error) &&
             destination_execute(destination, error, "COMMIT")) ||
            explain(destination, error);
 }

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define APPLICATION_ID 0x6964656d /* "idem" */
 #define FORMAT 1
 #define QUOTED(text) #text
 #define TEXT_OF(number) QUOTED(number)
@@ -21,7 +20,7 @@ static const char schema[] =
     "PRAGMA journal_mode = OFF; PRAGMA synchronous = FULL;"
     "PRAGMA page_size = " TEXT_OF(FORMAT_PAGE_SIZE) ";"
     "BEGIN;"
-    "PRAGMA application_id = " TEXT_OF(APPLICATION_ID) ";"
+    "PRAGMA application_id = " TEXT_OF(FORMAT_APPLICATION_ID) ";"
     "PRAGMA user_version = " TEXT_OF(FORMAT) ";"
     "CREATE TABLE summary (salt BLOB, next_id INTEGER, unsettled_rows INTEGER,"
     " settled_rows INTEGER);"
@@ -106,7 +105,7 @@ static bool check_header(sqlite3 *db, struct error *error)
     if (size == 0)
         return error_set(error, "the file is empty, so its keys may have been lost; restore it, "
                                 "or delete it and idem will make a new store");
-    if (big_endian_at(header + APPLICATION_AT) != APPLICATION_ID)
+    if (big_endian_at(header + APPLICATION_AT) != FORMAT_APPLICATION_ID)
         return error_set(error, "the file is not an idem store, or is damaged; restore it, or "
                                 "choose another path");
     if (sqlite3_db_readonly(db, "main"))

@@ -4,6 +4,7 @@
 #include "db/sqlite.h"
 #include "store/file_site.h"
 
+#define FORMAT_APPLICATION_ID 0x6964656d /* "idem" */
 #define FORMAT_PAGE_SIZE 4096
 
 /* Makes the file, unless another process has just done so. It appears whole or not at all, so a

@@ -12,6 +12,7 @@ INTO = "--into target.db --table t"
     (f"old.db {INTO}", "name it with --from"),
     (f"postgres://u:sesame@127.0.0.1/x {INTO}", "name it with --from"),
     (f"https://u:sesame@127.0.0.1/x.csv {INTO}", "download it first"),
+    (f"{INTO} --key id", "name the files"),
     (f"*.csv {INTO}", "without quotes"),
     (f"a.csv {INTO} --key id, name", "has no spaces"),
     (f"a.csv.xz {INTO}", "unpack it"),
@@ -55,3 +56,13 @@ def test_a_mistyped_url_is_told_only_of_databases(idem, url):
 
 def test_a_source_in_the_environment_does_not_hinder_loading_files(sqlite):
     assert sqlite.load("id\n1\n", "--key", "id", env={"IDEM_FROM": "old.db"})["inserted"] == 1
+
+
+def test_a_store_of_keys_is_no_target(idem):
+    once = "run", "--store", "keys.db", "--key", "k", "--", "sh", "-c", "echo ran >> ran"
+    idem(*once)
+    refusal = idem("load", *"--into keys.db --table settled --key id --mode replace".split(),
+                   input="id\n99\n", status=2)
+    assert "store of keys" in refusal.stderr
+    idem(*once)
+    assert Path("ran").read_text() == "ran\n"
