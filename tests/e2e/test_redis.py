@@ -320,6 +320,7 @@ def test_a_cluster_while_it_is_resharded(servers, build, spawn, idem):
         replay_all()
     mover.join()
     assert rows(cluster.nodes[0]) == []
+    replay_all()  # The owner learns of the last moves while the node can still tell it.
     replay_all(Owner(spawn, cluster.nodes[2].url))
 
     run(build / "store_contract", cluster.url)
