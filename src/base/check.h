@@ -9,6 +9,8 @@
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define MINIMUM(a, b) ((a) < (b) ? (a) : (b))
 #define MAXIMUM(a, b) ((a) > (b) ? (a) : (b))
+#define QUOTED(text) #text
+#define TEXT_OF(number) QUOTED(number)
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
 _Noreturn void check_failed(const char *condition, const char *file, int line);

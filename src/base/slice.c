@@ -78,6 +78,13 @@ struct slice slice_trim(struct slice slice)
     return slice;
 }
 
+struct slice slice_shorten(struct slice slice, size_t most)
+{
+    while (most && most < slice.size && (slice.data[most] & 0xc0) == 0x80)
+        most--;
+    return slice_first(slice, most);
+}
+
 struct slice slice_without_bom(struct slice slice)
 {
     return slice_from(slice, slice_starts_with(slice, "\xef\xbb\xbf") ? 3 : 0);

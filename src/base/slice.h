@@ -87,6 +87,17 @@ static inline struct slice slice_from(struct slice slice, size_t offset)
 /* Drops spaces, tabs and line ends from both ends. */
 struct slice slice_trim(struct slice slice);
 
+/* As slice_first, but it cuts between UTF-8 characters. */
+struct slice slice_shorten(struct slice slice, size_t most);
+
+static inline size_t slice_count_characters(struct slice slice)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < slice.size; i++)
+        count += (slice.data[i] & 0xc0) != 0x80;
+    return count;
+}
+
 /* Drops a UTF-8 byte order mark from the front. */
 struct slice slice_without_bom(struct slice slice);
 

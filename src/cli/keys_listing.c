@@ -9,20 +9,12 @@
 
 enum { WIDEST_PADDING = 40, GAP = 2 };
 
-static size_t count_characters(struct slice text)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < text.size; i++)
-        count += (text.data[i] & 0xc0) != 0x80;
-    return count;
-}
-
 static void widen(struct listing *listing, struct slice cells)
 {
     for (size_t i = 0; i + 1 < LISTING_COLUMNS; i++) {
         struct slice cell = slice_cut(&cells, '\t');
         if (cell.size > listing->widths[i]) {
-            size_t width = count_characters(cell);
+            size_t width = slice_count_characters(cell);
             listing->widths[i] = MAXIMUM(listing->widths[i], MINIMUM(width, WIDEST_PADDING));
         }
     }
@@ -74,7 +66,7 @@ static void append_row(struct listing *listing, struct slice cells)
             buffer_append(&listing->line, cell);
             padding = 0;
         }
-        size_t width = count_characters(cell);
+        size_t width = slice_count_characters(cell);
         padding += GAP + listing->widths[i] - MINIMUM(width, listing->widths[i]);
     }
     buffer_append_byte(&listing->line, '\n');

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "load/files.h"
+#include "load/state.h"
 #include "table/database.h"
 
 #include <stdio.h>
@@ -72,8 +73,8 @@ static const char *find_source_misuse(const struct invocation *invocation)
         return "name the database with --into";
     if (!settings->table || !*settings->table)
         return "name the table with --table";
-    if (slice_is_fold(slice_of(settings->table), "_idem_state") ||
-        slice_is_fold(slice_of(settings->table), "_idem_deleted"))
+    if (slice_is_fold(slice_of(settings->table), STATE_MARKS) ||
+        slice_is_fold(slice_of(settings->table), STATE_DELETIONS))
         return "idem keeps its own notes in that table; choose another --table";
     if (format_of_name(settings->into) && !database_is_postgres(settings->into) &&
         access(settings->into, F_OK) != 0)

@@ -20,7 +20,6 @@ struct gateway {
     size_t workers_open;
     struct admin admin;
     int badge;
-    bool joined; /* another gateway had the port first */
     bool stopping;
     uv_timer_t next_phase;
 };
@@ -144,9 +143,8 @@ static bool open_listeners(struct gateway *gateway, uv_loop_t *loop, struct erro
 {
     const struct policy *policy = current_policy(gateway);
     struct digest badge = badge_for(gateway, policy->listen.port);
-    gateway->joined = identity_has_sibling(&badge);
     struct http_server_options options = {.listen = policy->settings.listen,
-                                          .share_port = gateway->joined,
+                                          .share_port = identity_has_sibling(&badge),
                                           .tls = gateway->listener_tls};
     gateway->admin = (struct admin){&gateway->commons, buffer_text(&gateway->location),
                                     options.share_port, .ready = true};
@@ -221,7 +219,7 @@ void gateway_announce(const struct gateway *gateway)
     const struct policy *policy = current_policy(gateway);
     const struct url *upstream = &policy->routes[policy->route_count - 1].upstream;
     say_warnings(gateway);
-    if (gateway->joined)
+    if (gateway->admin.share_port)
         journal_say(gateway->commons.journal,
                     "another gateway has this port and these keys, and gets some of the "
                     "connections; if this one replaces it, send it SIGTERM");

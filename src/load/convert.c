@@ -40,14 +40,6 @@ static inline struct slice lasting_text(struct converter *converter, struct fiel
     return arena_copy(&converter->arena, field_text(field, &converter->scratch));
 }
 
-static size_t count_characters(struct slice text)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < text.size; i++)
-        count += (text.data[i] & 0xc0) != 0x80;
-    return count;
-}
-
 static enum problem to_text(struct converter *converter, struct field field,
                             const struct type *type, struct cell *cell)
 {
@@ -56,7 +48,8 @@ static enum problem to_text(struct converter *converter, struct field field,
     struct slice text = lasting_text(converter, field);
     if (type->on_postgres && field.kind == FIELD_TEXT && slice_find(text, 0) < text.size)
         return HAS_ZERO_BYTE;
-    if (type->kind == TYPE_TEXT && type->has_limit && count_characters(text) > (size_t)type->limit)
+    if (type->kind == TYPE_TEXT && type->has_limit &&
+        slice_count_characters(text) > (size_t)type->limit)
         return TOO_LONG;
     return give_bytes(cell, CELL_TEXT, text);
 }

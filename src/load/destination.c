@@ -69,13 +69,21 @@ static bool read_table(struct destination *destination, struct error *error)
     return destination->types != NULL;
 }
 
+/* Leaves `value` alone on PostgreSQL. */
+static bool read_pragma(struct destination *destination, const char *name, int64_t *value,
+                        struct error *error)
+{
+    return destination->on_postgres ||
+           destination_ask(destination, value, error, "PRAGMA %s", name) ||
+           error_prefix(error, "%s", destination->database->label);
+}
+
 /* SQLite can tell that nobody has written since the last look, which spares a small load much. */
 static bool describe(struct destination *destination, struct error *error)
 {
     int64_t last = destination->version;
-    if (!destination->on_postgres &&
-        !destination_ask(destination, &destination->version, error, "PRAGMA data_version"))
-        return error_prefix(error, "%s", destination->database->label);
+    if (!read_pragma(destination, "data_version", &destination->version, error))
+        return false;
     return (last && last == destination->version) || read_table(destination, error);
 }
 
@@ -129,9 +137,8 @@ static bool explain(const struct destination *destination, struct error *error)
 static bool check_not_store(struct destination *destination, struct error *error)
 {
     int64_t application = 0;
-    if (!destination->on_postgres &&
-        !destination_ask(destination, &application, error, "PRAGMA application_id"))
-        return error_prefix(error, "%s", destination->database->label);
+    if (!read_pragma(destination, "application_id", &application, error))
+        return false;
     return application != FORMAT_APPLICATION_ID ||
            error_set(error, "%s is idem's store of keys; give --into a database of your own",
                      destination->database->label);

@@ -9,12 +9,8 @@ enum { ROOM_FOR_SUFFIX = 5, ROWS_LOOKED_AT = 100 };
 static struct slice fit_name(const struct input *input, struct slice name, size_t reserved)
 {
     name = slice_trim(slice_first(name, slice_find(name, 0)));
-    size_t size = LONGEST_POSTGRES_NAME - reserved;
-    if (!input->for_postgres || name.size <= size)
-        return name;
-    while (size > 0 && (name.data[size] & 0xc0) == 0x80)
-        size--;
-    return slice_trim(slice_first(name, size));
+    return input->for_postgres ? slice_trim(slice_shorten(name, LONGEST_POSTGRES_NAME - reserved))
+                               : name;
 }
 
 static size_t find_folded(const struct input *input, const char *folded)

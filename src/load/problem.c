@@ -7,11 +7,9 @@
 struct words value_words(struct slice text)
 {
     struct words words;
-    size_t size = MINIMUM(text.size, sizeof words.text - sizeof "...");
-    while (size > 0 && size < text.size && (text.data[size] & 0xc0) == 0x80)
-        size--;
-    snprintf(words.text, sizeof words.text, "%.*s%s", SLICE_ARGS(slice_first(text, size)),
-             size < text.size ? "..." : "");
+    struct slice shown = slice_shorten(text, sizeof words.text - sizeof "...");
+    snprintf(words.text, sizeof words.text, "%.*s%s", SLICE_ARGS(shown),
+             shown.size < text.size ? "..." : "");
     return words;
 }
 

@@ -32,7 +32,7 @@ static bool look(struct state *state, struct error *error)
 {
     struct destination *destination = state->destination;
     const char *sql = destination->on_postgres
-                          ? "SELECT count(*) FROM pg_class WHERE relname = '_idem_state' "
+                          ? "SELECT count(*) FROM pg_class WHERE relname = '" STATE_MARKS "' "
                             "AND oid = to_regclass($1)"
                           : "SELECT count(*) FROM sqlite_master WHERE name = $1";
     int64_t found = 0;
@@ -52,8 +52,8 @@ static bool look(struct state *state, struct error *error)
 bool state_open(struct state *state, struct destination *destination, struct error *error)
 {
     const struct load_settings *settings = destination->settings;
-    *state = (struct state){destination, beside(destination, "_idem_state"),
-                            beside(destination, "_idem_deleted")};
+    *state = (struct state){destination, beside(destination, STATE_MARKS),
+                            beside(destination, STATE_DELETIONS)};
     if (destination->exists && !settings->cursor && !settings->order_by)
         return true;
     if (!look(state, error))

@@ -4,6 +4,9 @@
 
 #include "load/plan.h"
 
+#define STATE_MARKS "_idem_state"
+#define STATE_DELETIONS "_idem_deleted"
+
 struct state {
     struct destination *destination;
     const char *marks_table; /* quoted */

@@ -25,7 +25,7 @@ static bool cells_equal(const struct cell *a, const struct cell *b)
 {
     if (a->kind != b->kind)
         return false;
-    if (a->kind >= CELL_DECIMAL)
+    if (cell_has_bytes(a))
         return slice_equal(a->bytes, b->bytes);
     return a->kind == CELL_NULL || a->integer == b->integer;
 }

@@ -3,11 +3,9 @@
 const char *cell_excerpt(struct cell cell, struct arena *arena)
 {
     enum { LONGEST = 160 };
-    if (cell.kind < CELL_DECIMAL || cell.bytes.size <= LONGEST)
+    if (!cell_has_bytes(&cell) || cell.bytes.size <= LONGEST)
         return cell_text(&cell, arena);
-    for (cell.bytes.size = LONGEST; cell.kind == CELL_TEXT && cell.bytes.size &&
-                                    (cell.bytes.data[cell.bytes.size] & 0xc0) == 0x80;)
-        cell.bytes.size--;
+    cell.bytes = (cell.kind == CELL_TEXT ? slice_shorten : slice_first)(cell.bytes, LONGEST);
     return arena_format(arena, "%s…", cell_text(&cell, arena));
 }
 
@@ -18,10 +16,7 @@ static size_t size_to_skip(struct slice a, struct slice b)
     size_t size = 0;
     while (size < MINIMUM(a.size, b.size) && a.data[size] == b.data[size])
         size++;
-    size -= MINIMUM(size, CONTEXT);
-    while (size && (a.data[size] & 0xc0) == 0x80)
-        size--;
-    return size;
+    return slice_shorten(a, size - MINIMUM(size, CONTEXT)).size;
 }
 
 void cells_tell_apart(struct cell a, struct cell b, const char **a_text, const char **b_text,
@@ -33,7 +28,7 @@ void cells_tell_apart(struct cell a, struct cell b, const char **a_text, const c
     if (a.kind != b.kind) {
         *a_text = arena_format(arena, "%s (%s)", *a_text, kinds[a.kind]);
         *b_text = arena_format(arena, "%s (%s)", *b_text, kinds[b.kind]);
-    } else if (a.kind >= CELL_DECIMAL) {
+    } else if (cell_has_bytes(&a)) {
         size_t skipped = size_to_skip(a.bytes, b.bytes);
         a.bytes = slice_from(a.bytes, skipped);
         b.bytes = slice_from(b.bytes, skipped);

@@ -9,7 +9,7 @@ void cells_append(struct buffer *out, const struct cell *cells, size_t width)
 {
     size_t most = 1 + width * (1 + sizeof(int64_t));
     for (size_t i = 0; i < width; i++)
-        most += cells[i].kind >= CELL_DECIMAL ? cells[i].bytes.size : 0;
+        most += cell_has_bytes(&cells[i]) ? cells[i].bytes.size : 0;
     char *start = must(buffer_reserve(out, most));
     char *at = start;
     for (const struct cell *cell = cells; cell < cells + width; cell++) {
@@ -24,7 +24,7 @@ void cells_append(struct buffer *out, const struct cell *cells, size_t width)
             continue;
         }
         *at++ = (char)cell->kind;
-        if (cell->kind >= CELL_DECIMAL) {
+        if (cell_has_bytes(cell)) {
             uint32_t size = (uint32_t)cell->bytes.size;
             at = mempcpy(at, &size, sizeof size);
             at = size ? mempcpy(at, cell->bytes.data, size) : at;
@@ -63,7 +63,7 @@ size_t cells_unpack(struct slice bytes, struct cell *cells, size_t width)
             memcpy(&value, at, sizeof value);
             cell->integer = value;
             at += sizeof value;
-        } else if (cell->kind >= CELL_DECIMAL) {
+        } else if (cell_has_bytes(cell)) {
             uint32_t size;
             memcpy(&size, at, sizeof size);
             cell->bytes = slice_make(at + sizeof size, size);

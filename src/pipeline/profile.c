@@ -30,7 +30,7 @@ static void remember(struct extreme *extreme, const struct cell *cell, long doub
 {
     extreme->cell = *cell;
     extreme->number = number;
-    if (cell->kind < CELL_DECIMAL)
+    if (!cell_has_bytes(cell))
         return;
     size_t size = MINIMUM(cell->bytes.size, PROFILE_TEXT);
     extreme->cell.bytes = slice_make(extreme->text, size);

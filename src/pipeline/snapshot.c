@@ -18,7 +18,7 @@ struct taker {
 bool snapshot_connect(const char *location, struct database **database, struct error *error)
 {
     *database = NULL;
-    bool is_file = !strstr(location, "://");
+    bool is_file = !database_is_postgres(location);
     if (is_file && access(location, F_OK) != 0 && errno == ENOENT)
         return true;
     /* A read-only connection would leave a new write-ahead log behind, and could not undo a dead

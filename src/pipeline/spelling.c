@@ -60,7 +60,7 @@ void spelling_warn(const struct rules *rules, const struct trial *trial)
         slice_ends_with(slice_of(error.message), "?"))
         log_say("%s Unless the command creates it, the check will stop after run 1", error.message);
     database_close(speller.database);
-    if (db && !strstr(db, "://") && access(db, F_OK) != 0)
+    if (db && !database_is_postgres(db) && access(db, F_OK) != 0)
         log_say("there is no database at %s, so the command starts without one", db);
 }
 

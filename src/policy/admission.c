@@ -143,17 +143,9 @@ void admission_of_head(struct admission *admission, const struct policy *policy,
         admission->verdict = ADMIT_READ_BODY;
 }
 
-/* Cuts between UTF-8 characters. */
-static struct slice shorten(struct slice text, size_t most)
-{
-    while (most && most < text.size && (text.data[most] & 0xc0) == 0x80)
-        most--;
-    return slice_first(text, most);
-}
-
 static struct slice label_of(const struct http_message *request, struct arena *arena)
 {
-    struct slice path = shorten(http_path(request), LONGEST_LABEL);
+    struct slice path = slice_shorten(http_path(request), LONGEST_LABEL);
     size_t size = request->method.size + 1 + path.size;
     char *label = must(arena_try(arena, size));
     memcpy(label, request->method.data, request->method.size);
@@ -174,7 +166,7 @@ static struct slice notes_of(const struct route *route, struct subject *subject,
         selector_pick(&route->record[i], subject, &value);
         if (!value.size)
             continue;
-        value = shorten(value, LONGEST_NOTE);
+        value = slice_shorten(value, LONGEST_NOTE);
         end = mempcpy(end, name.data, name.size);
         *end++ = '=';
         for (size_t j = 0; j < value.size; j++)
@@ -261,7 +253,7 @@ static void write_terms(struct admission *admission, const struct policy *policy
     };
     admission->whole_key = terms->window ? key_of_fingerprint(&terms->request, arena)
                                          : arena_copy(arena, admission->whole_key);
-    terms->key = shorten(admission->whole_key, LONGEST_KEY);
+    terms->key = slice_shorten(admission->whole_key, LONGEST_KEY);
     identify(admission, subject, now, arena);
 }
 

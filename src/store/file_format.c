@@ -4,8 +4,6 @@
 #include <unistd.h>
 
 #define FORMAT 1
-#define QUOTED(text) #text
-#define TEXT_OF(number) QUOTED(number)
 
 /* Rows are never updated, and each new one has a higher id, so both tables only grow at the end.
  * Claims come and go in the small one, and leave no holes among the results in the large one. */

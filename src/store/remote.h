@@ -10,8 +10,7 @@
 
 /* A body above this many bytes is large. The servers' code needs it as text. */
 #define REMOTE_LARGE 32768
-#define REMOTE_LARGE_TEXT REMOTE_TEXT_OF(REMOTE_LARGE)
-#define REMOTE_TEXT_OF(number) __STRING(number)
+#define REMOTE_LARGE_TEXT TEXT_OF(REMOTE_LARGE)
 
 enum remote_round { REMOTE_FIRST_ROUND, REMOTE_SECOND_ROUND };
 

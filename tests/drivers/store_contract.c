@@ -399,6 +399,19 @@ static void both_connections_follow_a_model(void **state)
     }
 }
 
+/* Seeks the key, and stores `result` if it is granted. Free the claim afterwards. */
+static void do_once(struct store *store, struct digest slot, struct slice result,
+                    struct claim *claim)
+{
+    struct error failure;
+    claim_init(claim, &(struct terms){.slot = slot, .lease = HOUR, .ttl = HOUR}, random_seed());
+    claim_acquire(claim);
+    if (store_serve(store, claim, &failure) == CLAIM_GRANTED) {
+        claim_finish(claim, (struct result){.bytes = result});
+        store_serve(store, claim, &failure);
+    }
+}
+
 enum { RACERS = 8, RACED_KEYS = 40 };
 
 struct racer {
@@ -411,15 +424,8 @@ static void *race(void *argument)
 {
     struct racer *racer = argument;
     for (int i = 0; i < RACED_KEYS; i++) {
-        struct terms terms = {.slot = slot_of("race", i), .lease = HOUR, .ttl = HOUR};
         struct claim claim;
-        struct error failure;
-        claim_init(&claim, &terms, random_seed());
-        claim_acquire(&claim);
-        if (store_serve(racer->store, &claim, &failure) == CLAIM_GRANTED) {
-            claim_finish(&claim, (struct result){.bytes = SLICE("paid")});
-            store_serve(racer->store, &claim, &failure);
-        }
+        do_once(racer->store, slot_of("race", i), SLICE("paid"), &claim);
         racer->verdicts[i] = claim.verdict;
         claim_free(&claim);
     }
@@ -455,18 +461,11 @@ struct reader {
 static void *store_and_reread(void *argument)
 {
     struct reader *reader = argument;
-    struct terms terms = {.slot = slot_of("reread", reader->number), .lease = HOUR, .ttl = HOUR};
     char *bytes = memset(must(malloc(LARGE_RESULT)), 'a' + reader->number, LARGE_RESULT);
     struct slice result = slice_make(bytes, LARGE_RESULT);
     for (int i = 0; i <= READS; i++) {
         struct claim claim;
-        struct error failure;
-        claim_init(&claim, &terms, random_seed());
-        claim_acquire(&claim);
-        if (store_serve(one, &claim, &failure) == CLAIM_GRANTED) {
-            claim_finish(&claim, (struct result){.bytes = result});
-            store_serve(one, &claim, &failure);
-        }
+        do_once(one, slot_of("reread", reader->number), result, &claim);
         reader->good_reads +=
             claim.verdict == CLAIM_DONE && slice_equal(claim.record.result.bytes, result);
         claim_free(&claim);
