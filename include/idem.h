@@ -1,9 +1,10 @@
 /* libidem: work that starts at most once per key, unless it is known not to have happened.
  *
  * A call that can fail returns an idem_status and takes an idem_error last, which may be NULL. The
- * library never prints, exits or keeps global state, and survives running out of memory. Unless a
- * comment says otherwise, pointers are borrowed for the length of the call, text is terminated,
- * durations are in milliseconds, and a zeroed field of an options struct asks for its default. */
+ * library keeps no global state, survives running out of memory, and prints and aborts only on a
+ * bug of its own. Unless a comment says otherwise, pointers are borrowed for the length of the
+ * call, text is terminated, durations are in milliseconds, and a zeroed field of an options struct
+ * asks for its default. */
 #ifndef IDEM_H
 #define IDEM_H
 
