@@ -10,7 +10,6 @@
 #define OTHER_SESSIONS                                                                             \
     " FROM pg_stat_activity WHERE datname = $1 AND pid <> pg_backend_pid()"                        \
     " AND coalesce(backend_type, '') NOT LIKE 'autovacuum%'"
-#define SESSIONS_SO_FAR "SELECT sessions FROM pg_stat_database WHERE datname = $1"
 
 static bool ask(struct scratch *scratch, const char *sql, const char *name, int64_t *answer,
                 struct error *error)
@@ -176,11 +175,22 @@ bool scratch_end_sessions(struct scratch *scratch, struct error *error)
                                           error);
 }
 
+/* Before version 15, the server answers from statistics that may be half a second old. */
+static bool ask_sessions_so_far(struct scratch *scratch, const char *name, int64_t *count,
+                                struct error *error)
+{
+    enum { LONGEST_LAG = 550 };
+    if (PQserverVersion(scratch->server->postgres) < 150000)
+        clock_sleep(LONGEST_LAG);
+    return ask(scratch, "SELECT sessions FROM pg_stat_database WHERE datname = $1", name, count,
+               error);
+}
+
 /* A session is counted by the time that it has gone. */
 static bool count_sessions(struct scratch *scratch, int64_t *count, struct error *error)
 {
     return await_none(scratch, "SELECT count(*)" OTHER_SESSIONS, error) &&
-           ask(scratch, SESSIONS_SO_FAR, scratch->working, count, error);
+           ask_sessions_so_far(scratch, scratch->working, count, error);
 }
 
 static bool mark(struct scratch *scratch, struct error *error)
@@ -223,7 +233,7 @@ static bool trace(struct scratch *scratch, const struct traces *earlier, struct 
     if ((earlier && !await_visitors(scratch, earlier, error)) ||
         !database_text(scratch->server, "SELECT coalesce(array_agg(pid), '{}')" OTHER_SESSIONS,
                        (const char *[]){name, NULL}, arena, &traces->sessions, error) ||
-        !ask(scratch, SESSIONS_SO_FAR, name, &traces->visits, error))
+        !ask_sessions_so_far(scratch, name, &traces->visits, error))
         return false;
     traces->had_no_visitor = earlier && earlier->visits == traces->visits;
     /* A table's row in pg_class is written anew by TRUNCATE and by most of ALTER TABLE. */
