@@ -90,6 +90,7 @@ FORWARD(int, PQsendQueryParams,
 FORWARD(int, PQsendQueryPrepared,
         (PGconn *a, const char *b, int c, texts d, const int *e, const int *f, int g),
         (a, b, c, d, e, f, g))
+FORWARD(int, PQserverVersion, (const PGconn *a), (a))
 FORWARD(PQnoticeProcessor, PQsetNoticeProcessor,
         (PGconn *a, PQnoticeProcessor b, void *c), (a, b, c))
 FORWARD(int, PQsetSingleRowMode, (PGconn *a), (a))
