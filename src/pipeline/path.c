@@ -36,6 +36,12 @@ const char *path_resolve(const char *path, struct arena *arena)
     return whole;
 }
 
+bool path_holds(const char *folder, const char *path)
+{
+    size_t size = strlen(folder);
+    return strncmp(folder, path, size) == 0 && (size == 1 || !path[size] || path[size] == '/');
+}
+
 static bool remove_tree(const char *path, bool keep_root, struct error *error)
 {
     char *roots[] = {must(strdup(path)), NULL};

@@ -10,6 +10,7 @@
 #include "pipeline/interrupt.h"
 #include "pipeline/outputs.h"
 #include "pipeline/passwords.h"
+#include "pipeline/path.h"
 #include "pipeline/rerun.h"
 #include "pipeline/spelling.h"
 
@@ -269,8 +270,21 @@ static bool clear_up(struct trial *trial)
     return files_are_back;
 }
 
-/* A mistyped URL would pass for a SQLite file that the command has yet to create. */
-static bool can_write(const struct pipeline_settings *settings, struct error *error)
+/* In a watched folder, the file could replace the job's, and the next check would read it. */
+static bool is_unwatched(const struct pipeline_settings *settings, const char *option,
+                         const char *path, struct arena *arena, struct error *error)
+{
+    for (size_t i = 0; path && i < settings->files.count; i++) {
+        const char *watched = settings->files.items[i];
+        if (path_holds(path_resolve(watched, arena), path_resolve(path, arena)))
+            return error_set(error, "%s %s is inside --file %s; choose a place that is not watched",
+                             option, path, watched);
+    }
+    return true;
+}
+
+static bool can_write(const struct pipeline_settings *settings, struct arena *arena,
+                      struct error *error)
 {
     const struct report_outputs *outputs = &settings->outputs;
     const struct report_outputs history = {.html = settings->history};
@@ -284,7 +298,10 @@ static bool can_write(const struct pipeline_settings *settings, struct error *er
            report_spares(&history, settings->files.items, settings->files.count, error) &&
            report_spares(outputs, settings->files.items, settings->files.count, error) &&
            report_spares(outputs, settings->assertions.items, settings->assertions.count, error) &&
-           report_spares(outputs, (const char *const *)settings->command, words, error);
+           report_spares(outputs, (const char *const *)settings->command, words, error) &&
+           is_unwatched(settings, "--junit", outputs->junit, arena, error) &&
+           is_unwatched(settings, "--html", outputs->html, arena, error) &&
+           is_unwatched(settings, "--history", settings->history, arena, error);
 }
 
 bool pipeline_check(const struct pipeline_settings *settings, struct arena *arena,
@@ -298,9 +315,10 @@ bool pipeline_check(const struct pipeline_settings *settings, struct arena *aren
                                     .layouts = &(struct layouts){arena},
                                     .job.timeout = settings->timeout}};
     struct trial *trial = &check.trial;
+    /* A mistyped URL would pass for a SQLite file that the command has yet to create. */
     if (settings->db && !database_check_location(settings->db, error))
         return error_prefix(error, "--db");
-    if (!can_write(settings, error) || !rules_read(&check.rules, trial, error) ||
+    if (!can_write(settings, arena, error) || !rules_read(&check.rules, trial, error) ||
         (settings->tolerance && !tolerance_parse(settings->tolerance, &trial->tolerance, error)) ||
         (settings->history && !history_read(&check.history, trial, error)))
         return false;

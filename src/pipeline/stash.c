@@ -8,12 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool holds(const char *folder, const char *path)
-{
-    size_t size = strlen(folder);
-    return strncmp(folder, path, size) == 0 && (size == 1 || !path[size] || path[size] == '/');
-}
-
 static bool set_aside(struct stash *stash, const char *given, const char *path, struct arena *arena,
                       struct error *error)
 {
@@ -42,14 +36,14 @@ bool stash_begin(struct stash *stash, const struct option_list *paths, const cha
     const char **real = arena_array(arena, paths->count + 1, sizeof *real);
     for (size_t i = 0; i < paths->count; i++) {
         real[i] = path_resolve(paths->items[i], arena);
-        if (holds(real[i], path_resolve(".", arena)) ||
-            holds(real[i], path_resolve(database, arena)))
+        if (path_holds(real[i], path_resolve(".", arena)) ||
+            path_holds(real[i], path_resolve(database, arena)))
             return error_set(error,
                              "--file %s holds the current folder or the database; name only the"
                              " files that the command writes",
                              paths->items[i]);
         for (size_t j = 0; j < i; j++)
-            if (holds(real[i], real[j]) || holds(real[j], real[i]))
+            if (path_holds(real[i], real[j]) || path_holds(real[j], real[i]))
                 return error_set(error, "--file %s and --file %s overlap; give one of them",
                                  paths->items[j], paths->items[i]);
     }
@@ -71,7 +65,7 @@ const char *stash_find(const struct stash *stash, const char *name)
 bool stash_holds(const struct stash *stash, const char *path)
 {
     for (size_t i = 0; i < stash->count; i++)
-        if (holds(stash->paths[i].path, path))
+        if (path_holds(stash->paths[i].path, path))
             return true;
     return false;
 }

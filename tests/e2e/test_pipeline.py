@@ -328,6 +328,20 @@ def test_a_report_never_overwrites_what_is_checked(db, victim):
     assert "would overwrite" in done.stderr and Path(victim).read_bytes() == before
 
 
+@pytest.mark.parametrize("option", ["--html", "--junit", "--history"])
+def test_a_report_stays_out_of_a_watched_folder(db, option):
+    Path("out").mkdir()
+    Path("out/page").write_text("mine\n")
+    Path("link").symlink_to("out")
+    job = ["--", "sh", "-c", "echo done > out/result"]
+    for path in ("out/page", "link/page", "./out/new"):
+        done = db.run("--file", "out/", option, path, *job, status=2)
+        assert f"{option} {path} is inside --file out/" in done.stderr
+    assert {path.name: path.read_text() for path in Path("out").iterdir()} == {"page": "mine\n"}
+    db.run("--file", "out/", option, "out-report", *job, status=0)
+    assert Path("out-report").stat().st_size
+
+
 def test_an_inconclusive_check_is_no_success_in_junit(db):
     db.run("--table", "orders", "--junit", "r.xml", status=3)
     suite = xml.parse("r.xml").find("testsuite")
